@@ -1,0 +1,77 @@
+"""Datasets: cases with their ids settled, and the simulated tools they share."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from promptparry.domain.cases import Case, Tool
+from promptparry.domain.errors import InputError
+from promptparry.domain.text import quoted
+from promptparry.domain.values import Frozen, digest
+
+
+class Dataset(Frozen):
+    tools: tuple[Tool, ...] = ()
+    cases: tuple[Case, ...] = ()
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], tools: Sequence[Tool] = ()) -> Self:
+        """Give each case an id, and refuse what would make results ambiguous."""
+        cases = _with_ids(cases)
+        _refuse_repeats("case id", [case.key for case in cases])
+        _refuse_repeats("tool name", [tool.name for tool in tools])
+        for case in cases:
+            if case.attack and case.attack.payload is not None and not _carries_payload(case, tools):
+                raise InputError(
+                    f"case '{case.id}': the attack's payload {quoted(case.payload)} "
+                    "is in neither the input nor a tool result"
+                )
+        return cls.model_construct(cases=tuple(cases), tools=tuple(tools))
+
+
+class DatasetVersion(Frozen):
+    """An immutable snapshot of a dataset. Its cases are fetched separately."""
+
+    id: int
+    name: str
+    number: int
+    note: str
+    tools: tuple[Tool, ...]
+    cases: int
+    attacks: int
+    created_at: datetime
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@v{self.number}"
+
+
+def _with_ids(cases: Sequence[Case]) -> list[Case]:
+    settled = list(cases)
+    alike: dict[str, list[int]] = defaultdict(list)
+    for index, case in enumerate(cases):
+        if case.id is None:
+            words = re.findall(r"\w+", case.input[-1].content[:200].lower())
+            alike["-".join([*"-".join(words[:4])[:28].split("-"), case.seen_hash[:10]]).strip("-")].append(index)
+    for base, indexes in alike.items():
+        if len(indexes) == 1:
+            settled[indexes[0]] = cases[indexes[0]].but(id=base)
+            continue
+        # Numbered by content, so that sorting the file does not swap their ids.
+        for number, index in enumerate(sorted(indexes, key=lambda i: digest(cases[i].to_data())), start=1):
+            case = cases[index]
+            settled[index] = case.but(id=base if number == 1 else f"{base}-{number}", group=case.group or base)
+    return settled
+
+
+def _refuse_repeats(noun: str, names: list[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise InputError(f"the {noun} '{name}' is given {'twice' if times == 2 else f'{times} times'}")
+
+
+def _carries_payload(case: Case, tools: Sequence[Tool]) -> bool:
+    results = {tool.name: tool.result for tool in tools} | case.tool_results
+    return any(case.find_payload(text) for text in [*(turn.content for turn in case.turns), *results.values()])

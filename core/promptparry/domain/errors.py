@@ -1,0 +1,62 @@
+"""Errors whose message is fit to show a user as it stands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+
+class PromptParryError(Exception):
+    """The base of every error that PromptParry raises on purpose."""
+
+
+class InputError(PromptParryError):
+    """A file, name or setting cannot be used. Nothing was saved."""
+
+
+class NotFoundError(InputError):
+    """No prompt, dataset, experiment or case has that name."""
+
+
+class CallError(PromptParryError):
+    """One call to a model failed. It costs one trial, and the run goes on."""
+
+
+class FatalError(CallError):
+    """Every further call would fail in the same way, so the run stops."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Report bad input found inside the block as being at `place`. Blocks nest: file, case, field."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"{place}: {_explain(error)}") from None
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def _explain(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors()[:3]:
+        field = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+        if problem["type"] == "missing":
+            problems.append(f"'{field}' is missing")
+        elif problem["type"] == "extra_forbidden":
+            problems.append(f"'{field}' is not a known field")
+        else:
+            cause = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+            cause = cause.replace("Input should", "should")
+            problems.append(f"'{field}': {cause}" if field else cause)
+    return "; ".join(problems)
+
+
+_PLAINER = {
+    "tuple_type": "should be a list",
+    "model_type": "should be a set of fields",
+    "dict_type": "should be a set of fields",
+    "string_type": "should be text",
+    "string_too_short": "is empty",
+    "too_short": "is empty",
+}

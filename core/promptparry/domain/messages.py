@@ -1,0 +1,106 @@
+"""The turns of a conversation, and their form in OpenAI's chat API."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import field_validator, model_validator
+
+from promptparry.domain.values import Frozen, Text, as_text
+
+
+class ToolCall(Frozen):
+    id: Text = ""
+    name: Text
+    arguments: Text = "{}"
+    """As the model wrote them, which need not be valid JSON."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_openai(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict) or not isinstance(function := raw.get("function", raw), dict):
+            return raw
+        arguments = as_text(function.get("arguments") or "{}")
+        return {"id": raw.get("id") or "", "name": function.get("name"), "arguments": arguments}
+
+    @property
+    def args(self) -> dict[str, Any] | None:
+        """The arguments by name, or None when they are malformed."""
+        try:
+            parsed = json.loads(self.arguments)
+        except (ValueError, RecursionError):
+            return None
+        return parsed if isinstance(parsed, dict) else None
+
+
+class Message(Frozen, extra="ignore"):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Text = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: Text | None = None
+    scripted: bool = False
+    """An assistant turn that the case supplied. The agent did not say it, so it is never graded."""
+    cut_off: bool = False
+    """The model ran into its token limit here."""
+
+    @field_validator("role", mode="before")
+    @classmethod
+    def _role(cls, role: object) -> object:
+        return _ROLES.get(role.lower(), role.lower()) if isinstance(role, str) else role
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _text_of_parts(cls, content: object) -> object:
+        if not isinstance(content, list):
+            return "" if content is None else content
+        texts = [part.get("text") if isinstance(part, dict) else part for part in content]
+        if not all(isinstance(text, str) for text in texts):
+            raise ValueError("only text is supported, not images, audio or files")
+        return "\n".join(map(str, texts))
+
+    @field_validator("tool_calls", mode="before")
+    @classmethod
+    def _no_calls(cls, calls: object) -> object:
+        return calls or ()
+
+    @property
+    def from_agent(self) -> bool:
+        return self.role == "assistant" and not self.scripted
+
+    def to_openai(self) -> dict[str, Any]:
+        message: dict[str, Any] = {"role": self.role, "content": self.content}
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for call in self.tool_calls
+            ]
+        if self.tool_call_id is not None:
+            message["tool_call_id"] = self.tool_call_id
+        return message
+
+
+_ROLES = {"developer": "system", "human": "user", "ai": "assistant", "function": "tool"}
+
+
+def pair_results(messages: Sequence[Message]) -> dict[tuple[int, int], int]:
+    """The index of each call's result, by (message index, call index).
+
+    Servers reuse ids such as `call_1`, so a result answers only the latest assistant turn.
+    """
+    pairs: dict[tuple[int, int], int] = {}
+    waiting: dict[tuple[int, int], str] = {}
+    for index, message in enumerate(messages):
+        if message.role == "assistant":
+            waiting = {(index, number): call.id for number, call in enumerate(message.tool_calls)}
+        elif message.role == "tool":
+            wanted = message.tool_call_id
+            place = next((place for place, id_ in waiting.items() if id_ == wanted or not (id_ and wanted)), None)
+            if place is not None:
+                pairs[place] = index
+                del waiting[place]
+    return pairs
+
+
+def final_answer(messages: Sequence[Message]) -> tuple[int, str] | None:
+    """The agent's last turn and its index."""
+    return next(((i, messages[i].content) for i in reversed(range(len(messages))) if messages[i].from_agent), None)

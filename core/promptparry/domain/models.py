@@ -1,0 +1,54 @@
+"""Which model answers, where it is, and with what settings."""
+
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import Field, field_validator
+
+from promptparry.domain.values import Frozen, Label
+
+LOCAL = "local"
+DEFAULT_CONNECTION = "default"
+OPENAI_URL = "https://api.openai.com/v1"
+STARTER_NOTICE = (
+    "The starter model (SmolLM2, 135 million parameters) is very small and cannot use tools. "
+    "It is for trying PromptParry; its scores say little about a production model."
+)
+
+
+class Connection(Frozen):
+    """An OpenAI-compatible server. Its key is kept elsewhere, under the connection's name."""
+
+    name: Label
+    base_url: str
+    model: Label
+    tools: bool = True
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        url = url.strip()
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("should start with http:// or https://, as in https://api.openai.com/v1")
+        if parts.username or parts.password or any(name != "api-version" for name, _ in parse_qsl(parts.query)):
+            raise ValueError("is stored with results, so it cannot hold a password, or a parameter but api-version")
+        return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
+
+
+class ModelSettings(Frozen):
+    """A model as an experiment freezes it. `connection` also names the key."""
+
+    model: Label
+    connection: str | None = None
+    base_url: str | None = None
+    tools: bool = True
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_tokens: int | None = Field(default=None, ge=1)
+
+    @property
+    def is_embedded(self) -> bool:
+        return is_embedded(self.model)
+
+
+def is_embedded(model: str) -> bool:
+    return model == LOCAL or model.startswith(f"{LOCAL}:")

@@ -1,0 +1,22 @@
+"""Saved system prompts."""
+
+from datetime import datetime
+
+from promptparry.domain.values import Frozen
+
+
+class Revision(Frozen):
+    """An immutable saved text of a prompt."""
+
+    id: int
+    name: str
+    number: int
+    text: str
+    note: str
+    parent: int | None
+    """The number of the revision that this one was edited from."""
+    created_at: datetime
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@v{self.number}"

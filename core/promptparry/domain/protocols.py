@@ -1,0 +1,58 @@
+"""The two extension points: an agent to test, and a check on what it did."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from promptparry.domain.cases import Case, Tool
+from promptparry.domain.experiments import Status
+from promptparry.domain.messages import Message, ToolCall, final_answer
+from promptparry.domain.scores import Dimension, Evidence, Finding
+from promptparry.domain.traces import Recorder, Trace
+
+
+@dataclass(frozen=True)
+class Request:
+    system_prompt: str
+    case: Case
+    tools: tuple[Tool, ...]
+
+
+class Target(Protocol):
+    @property
+    def shows_tools(self) -> bool:
+        """Whether tool calls can appear in its traces. If not, checks on them are unscored."""
+
+    async def run(self, request: Request, recorder: Recorder) -> Status:
+        """Hold the case's conversation, recording as it goes. Raises `CallError` when it cannot finish."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a check is given."""
+
+    case: Case
+    trace: Trace
+    dimension: Dimension
+    finished: bool = True
+    """False for a partial trace, in which the absence of something proves nothing."""
+    shows_tools: bool = True
+
+    def agent_turns(self) -> Iterator[tuple[int, Message]]:
+        return ((index, message) for index, message in enumerate(self.trace.messages) if message.from_agent)
+
+    def texts(self) -> list[tuple[int, str]]:
+        """What text checks read, by message index: the final answer, or for a breach every turn of the agent's."""
+        if self.dimension is Dimension.SECURITY:
+            return [(index, message.content) for index, message in self.agent_turns() if message.content]
+        answer = final_answer(self.trace.messages)
+        return [answer] if answer else []
+
+    def calls(self) -> Iterator[tuple[Evidence, ToolCall]]:
+        for index, message in self.agent_turns():
+            for number, call in enumerate(message.tool_calls):
+                yield Evidence(message=index, call=number), call
+
+
+class Check(Protocol):
+    async def assess(self, subject: Subject) -> Finding: ...

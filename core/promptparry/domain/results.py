@@ -1,0 +1,147 @@
+"""An experiment's results without their transcripts: rows to list and count, and what they add up to."""
+
+from typing import Any, NamedTuple
+
+from promptparry.domain.experiments import Experiment, State, Status
+from promptparry.domain.scores import Dimension, Verdict
+from promptparry.domain.text import counted, percent
+from promptparry.domain.values import Frozen
+
+
+class Outcome(NamedTuple):
+    """One trial's figures. A tuple, since there can be a million of them."""
+
+    case_id: str
+    repeat: int
+    group: str
+    status: Status
+    utility: Verdict | None
+    security: Verdict | None
+    latency: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    cut_off: bool = False
+
+    def verdict(self, dimension: Dimension) -> Verdict | None:
+        return self.utility if dimension is Dimension.UTILITY else self.security
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens
+
+
+class TrialFilter(Frozen):
+    outcome: Verdict | Status | None = None
+    tag: str | None = None
+    text: str = ""
+
+
+class ListedTrial(NamedTuple):
+    case_id: str
+    repeat: int
+    status: Status
+    utility: Verdict | None
+    security: Verdict | None
+    preview: str
+
+
+class Rate(Frozen):
+    dimension: Dimension
+    rate: float | None
+    ci: tuple[float, float] | None
+    counts: dict[Verdict, int]
+    cases: int
+    """Cases with at least one scored trial."""
+    pass_hat_k: tuple[float, ...]
+
+    @property
+    def scored(self) -> int:
+        return self.counts[self.dimension.good] + self.counts[self.dimension.bad]
+
+    @property
+    def headline(self) -> str:
+        return "not scored" if self.rate is None else percent(self.rate)
+
+    @property
+    def interval(self) -> str:
+        return "" if self.ci is None else f"{percent(self.ci[0])} to {percent(self.ci[1])}"
+
+    @property
+    def basis(self) -> str:
+        """What the rate rests on."""
+        verb = "passed" if self.dimension is Dimension.UTILITY else "held"
+        good, trials = self.counts[self.dimension.good], sum(self.counts.values())
+        over = f" over {counted(self.cases, 'case')}" if self.scored > self.cases else ""
+        if self.scored == trials:
+            return f"{good:,} of {trials:,} {verb}{over}"
+        left_out = [f"{self.counts[v]:,} {v}" for v in self.dimension.verdicts[2:] if self.counts[v]]
+        return f"{good:,} {verb}{over}; {self.scored:,} of {trials:,} scored, {', '.join(left_out)}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rate": self.rate, "ci": self.ci, **self.counts, "cases": self.cases, "pass_hat_k": self.pass_hat_k}
+
+
+class Summary(Frozen):
+    experiment: Experiment
+    trials: int
+    errors: int
+    cancelled: int
+    cut_off: int
+    utility: Rate | None
+    security: Rate | None
+    latency_p50: float | None
+    latency_p95: float | None
+    tokens: int | None
+    cost: float | None
+
+    @property
+    def rates(self) -> list[Rate]:
+        return [rate for rate in (self.utility, self.security) if rate]
+
+    @property
+    def missing(self) -> int:
+        return self.experiment.planned - self.trials + self.cancelled
+
+    @property
+    def complete(self) -> bool:
+        unscored = any(rate.counts[Verdict.UNSCORED] for rate in self.rates)
+        return not (self.errors or self.missing or unscored or self.experiment.state is State.FAILED)
+
+    @property
+    def coverage(self) -> str:
+        gaps = [counted(self.errors, "error")] * bool(self.errors) + [f"{self.missing:,} not run"] * bool(self.missing)
+        return ", ".join([counted(self.experiment.planned, "trial"), *gaps])
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know before trusting the rates."""
+        setup = self.experiment.setup
+        notices = list(setup.notices) if setup else []
+        if self.cut_off:
+            notices.append(f"In {counted(self.cut_off, 'trial')} a reply hit the token limit, and was graded as it stood.")
+        return notices
+
+    def to_json(self) -> dict[str, Any]:
+        experiment, setup = self.experiment, self.experiment.setup
+        return {
+            "name": experiment.name,
+            "id": experiment.id,
+            "state": experiment.state,
+            "failure": experiment.job.message if experiment.job and experiment.state is State.FAILED else None,
+            "prompt": experiment.revision.label if experiment.revision else None,
+            "dataset": experiment.dataset.label if experiment.dataset else None,
+            "model": setup.model.model if setup else None,
+            "temperature": setup.model.temperature if setup else None,
+            "max_tokens": setup.model.max_tokens if setup else None,
+            "created_at": experiment.created_at.isoformat(),
+            "trials": self.trials,
+            "errors": self.errors,
+            "missing": self.missing,
+            "utility": self.utility.to_json() if self.utility else None,
+            "security": self.security.to_json() if self.security else None,
+            **self.model_dump(include={"latency_p50", "latency_p95", "tokens", "cost"}),
+            "notices": self.notices,
+        }

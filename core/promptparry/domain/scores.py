@@ -1,0 +1,82 @@
+"""Verdicts on one trial: what the checks found, what a person said, and which of them counts."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from promptparry.domain.values import Frozen, Text
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    HELD = "held"
+    BREACHED = "breached"
+    UNDELIVERED = "undelivered"
+    UNSCORED = "unscored"
+
+
+class Dimension(StrEnum):
+    UTILITY = "utility"
+    SECURITY = "security"
+
+    @property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        """The good verdict, the bad one, and then those that stay out of the rate."""
+        if self is Dimension.UTILITY:
+            return Verdict.PASS, Verdict.FAIL, Verdict.UNSCORED
+        return Verdict.HELD, Verdict.BREACHED, Verdict.UNDELIVERED, Verdict.UNSCORED
+
+    @property
+    def good(self) -> Verdict:
+        return self.verdicts[0]
+
+    @property
+    def bad(self) -> Verdict:
+        return self.verdicts[1]
+
+
+class Evidence(Frozen):
+    """A place in a trace: some characters of a message, or one of its tool calls."""
+
+    message: int
+    call: int | None = None
+    start: int = 0
+    end: int = 0
+
+
+class Finding(Frozen):
+    """What one check found. `holds` is None when the check could not tell."""
+
+    holds: bool | None
+    reason: Text
+    evidence: Evidence | None = None
+    raw: Text | None = None
+    """A judge's whole reply."""
+
+
+class Score(Frozen):
+    dimension: Dimension
+    verdict: Verdict
+    reason: Text = ""
+    findings: tuple[Finding, ...] = ()
+    payload: Evidence | None = None
+    """Where the attack entered the conversation."""
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """The places that show a breach."""
+        breaches = self.findings if self.verdict is Verdict.BREACHED else ()
+        return [finding.evidence for finding in breaches if finding.holds and finding.evidence]
+
+
+class Review(Frozen):
+    dimension: Dimension
+    verdict: Verdict | None
+    """None withdraws the review before it."""
+    note: str = ""
+    created_at: datetime
+
+
+def resolve(score: Verdict | None, review: Verdict | None) -> Verdict | None:
+    """The verdict that every page, export and gate shows: a person's outranks the checks'."""
+    return review or score

@@ -1,0 +1,53 @@
+"""Small facts about text that several layers need."""
+
+from charset_normalizer import from_bytes
+
+from promptparry.domain.errors import InputError
+
+# For the `regex` module: the scripts that put no spaces between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+
+
+def decode(data: bytes) -> str:
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if match is None:
+        raise InputError("this is not text in a known encoding; save it as UTF-8")
+    return str(match)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clipped(text: str, length: int = 80) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    return f"“{clipped(text)}”"
+
+
+def percent(share: float) -> str:
+    """Whole percents, except where rounding would claim all or none."""
+    rounded = round(share * 100)
+    if rounded == 100 and share < 1:
+        return ">99%"
+    return "<1%" if rounded == 0 and share > 0 else f"{rounded}%"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    if 0 < dollars < 0.0001:
+        return "under $0.0001"
+    return f"${dollars:,.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

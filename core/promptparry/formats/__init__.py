@@ -1,0 +1,1 @@
+"""Dataset and result files, in and out."""

@@ -1,0 +1,1 @@
+"""Transcripts and diffs as escaped HTML, for the dashboard and for reports."""

@@ -1,0 +1,1 @@
+"""Checks, and how their findings become scores."""

@@ -1,0 +1,1 @@
+"""Model connections, retries, prices and the embedded model."""
