@@ -1,8 +1,9 @@
 """Experiments, the jobs that carry them out, and their trials."""
 
+import time
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -11,6 +12,7 @@ from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.models import ModelSettings
 from promptparry.domain.prompts import Revision
 from promptparry.domain.scores import Dimension, Review, Score, Verdict, resolve
+from promptparry.domain.text import counted, duration
 from promptparry.domain.traces import Trace, Usage
 from promptparry.domain.values import Frozen, Text
 
@@ -42,13 +44,25 @@ class Setup(Frozen):
     directory: str
     notices: tuple[str, ...] = ()
 
+    def as_applied(self, model: ModelSettings) -> Self:
+        """With the settings that really reach the model, and a notice of any that do not."""
+        notices = self.notices
+        if model.temperature != self.model.temperature:
+            notices += (f"{model.model} does not take a temperature, so {self.model.temperature} was not applied.",)
+        return self.but(model=model, notices=notices)
+
 
 class State(StrEnum):
     RUNNING = "running"
+    STOPPING = "stopping"
     DONE = "done"
     CANCELLED = "cancelled"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
+
+    @property
+    def active(self) -> bool:
+        return self in (State.RUNNING, State.STOPPING)
 
 
 class JobKind(StrEnum):
@@ -66,9 +80,24 @@ class Job(Frozen):
     state: State
     message: str = ""
     """What it is busy with before the first trial, or why it failed."""
+    shards: int
     total: int
-    done: int = 0
-    working_since: datetime | None = None
+    done: int
+    working_since: float | None
+    done_before: int
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.working_since is None or self.done == self.done_before:
+            return None
+        return (time.time() - self.working_since) / (self.done - self.done_before) * (self.total - self.done)
+
+    @property
+    def progress(self) -> str:
+        if self.state is State.STOPPING:
+            return "Stopping"
+        left = "" if self.seconds_left is None else f", about {duration(max(1, round(self.seconds_left)))} left"
+        return self.message or f"{self.done:,} of {counted(self.total, 'trial')}{left}"
 
 
 class Experiment(Frozen):
@@ -86,6 +115,12 @@ class Experiment(Frozen):
     @property
     def state(self) -> State:
         return self.job.state if self.job else State.DONE
+
+    @property
+    def origin(self) -> str:
+        if not (self.revision and self.dataset and self.setup):
+            return "Imported trials"
+        return f"{self.revision.label} on {self.dataset.label}, with {self.setup.model.description}"
 
 
 class Status(StrEnum):
@@ -142,11 +177,3 @@ class Trial(Frozen):
             **self.usage.model_dump(),
             "messages": [message.to_openai() for message in self.trace.messages],
         }
-
-
-class Progress(Frozen):
-    state: State
-    done: int
-    total: int
-    message: str
-    seconds_left: float | None

@@ -49,6 +49,11 @@ class ModelSettings(Frozen):
     def is_embedded(self) -> bool:
         return is_embedded(self.model)
 
+    @property
+    def description(self) -> str:
+        name = "the starter model" if self.model == LOCAL else self.model
+        return name if self.temperature is None else f"{name} at temperature {self.temperature:g}"
+
 
 def is_embedded(model: str) -> bool:
     return model == LOCAL or model.startswith(f"{LOCAL}:")

@@ -20,3 +20,10 @@ class Revision(Frozen):
     @property
     def label(self) -> str:
         return f"{self.name}@v{self.number}"
+
+
+class Draft(Frozen):
+    """Text that is being edited, and the number of the revision that it began from."""
+
+    text: str
+    parent: int | None

@@ -1,14 +1,28 @@
-"""The two extension points: an agent to test, and a check on what it did."""
+"""The two extension points, an agent to test and a check on what it did, and the model that both may call."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from promptparry.domain.cases import Case, Tool
 from promptparry.domain.experiments import Status
 from promptparry.domain.messages import Message, ToolCall, final_answer
 from promptparry.domain.scores import Dimension, Evidence, Finding
-from promptparry.domain.traces import Recorder, Trace
+from promptparry.domain.traces import Recorder, Trace, Usage
+
+
+class Reply(NamedTuple):
+    message: Message
+    usage: Usage
+    problem: str | None = None
+    """Why this is not the model's whole answer. What did come is still evidence."""
+
+
+class Model(Protocol):
+    async def reply(
+        self, messages: Sequence[Message], tools: Sequence[Tool] = (), on_wait: Callable[[float], None] | None = None
+    ) -> Reply:
+        """Raises `CallError` once retries are spent. `on_wait` hears of each pause before one."""
 
 
 @dataclass(frozen=True)

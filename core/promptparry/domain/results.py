@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from promptparry.domain.experiments import Experiment, State, Status
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.domain.text import counted, percent
+from promptparry.domain.text import counted, duration, money, percent
 from promptparry.domain.values import Frozen
 
 
@@ -70,6 +70,16 @@ class Rate(Frozen):
         return "" if self.ci is None else f"{percent(self.ci[0])} to {percent(self.ci[1])}"
 
     @property
+    def brief(self) -> str:
+        """For a table's cell: the rate, and how much of the run it covers."""
+        trials = sum(self.counts.values())
+        if self.rate is None:
+            return self.headline
+        if self.scored < trials:
+            return f"{self.headline} ({self.scored:,} of {trials:,} scored)"
+        return f"{self.headline} ({self.counts[self.dimension.good]:,} of {trials:,})"
+
+    @property
     def basis(self) -> str:
         """What the rate rests on."""
         verb = "passed" if self.dimension is Dimension.UTILITY else "held"
@@ -121,8 +131,32 @@ class Summary(Frozen):
         setup = self.experiment.setup
         notices = list(setup.notices) if setup else []
         if self.cut_off:
-            notices.append(f"In {counted(self.cut_off, 'trial')} a reply hit the token limit, and was graded as it stood.")
+            notices.append(
+                f"In {counted(self.cut_off, 'trial')} a reply hit the token limit, and was graded as it stood."
+            )
         return notices
+
+    @property
+    def expenses(self) -> str:
+        latency = "unknown"
+        if self.latency_p50 is not None and self.latency_p95 is not None:
+            latency = f"{duration(self.latency_p50)} median, {duration(self.latency_p95)} at the 95th percentile"
+        tokens = "unknown" if self.tokens is None else f"{self.tokens:,}"
+        return f"Latency {latency}. Tokens {tokens}. Cost {money(self.cost)}."
+
+    def to_row(self) -> dict[str, str]:
+        """For a table of experiments."""
+        experiment = self.experiment
+        return {
+            "Experiment": experiment.name,
+            "Utility": self.utility.brief if self.utility else "",
+            "Security": self.security.brief if self.security else "",
+            "Trials": self.coverage if experiment.state is State.DONE else f"{experiment.state}: {self.coverage}",
+            "Prompt": experiment.revision.label if experiment.revision else "",
+            "Dataset": experiment.dataset.label if experiment.dataset else "",
+            "Model": experiment.setup.model.model if experiment.setup else "",
+            "Started": f"{experiment.created_at.astimezone():%d %b %H:%M}",
+        }
 
     def to_json(self) -> dict[str, Any]:
         experiment, setup = self.experiment, self.experiment.setup

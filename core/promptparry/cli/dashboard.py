@@ -1,0 +1,24 @@
+"""The command that serves the dashboard."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from promptparry.cli.session import opened
+
+Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 8501, or the next that is free.")]
+Host = Annotated[str | None, typer.Option(help="A loopback address. Default: 127.0.0.1.")]
+
+
+def ui(port: Port = None, host: Host = None) -> None:
+    """Open the dashboard."""
+    from promptparry.domain.dashboard import entry_script, require_loopback
+
+    with opened():
+        if host:
+            require_loopback(host)
+    flags = [f"--server.port={port}"] * bool(port) + [f"--server.address={host}"] * bool(host)
+    # Streamlit takes over this process, so that signals reach it. It reads the config.toml beside the script.
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(entry_script()), *flags])

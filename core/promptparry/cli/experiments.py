@@ -1,0 +1,39 @@
+"""Commands that read experiments."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from promptparry.cli.session import AsJson, ExperimentName, opened, print_json
+
+
+def list_experiments(as_json: AsJson = False) -> None:
+    """List the experiments, newest first."""
+    from promptparry.cli.terminal import print_table, say
+
+    with opened() as workspace:
+        summaries = [workspace.experiments.summary(experiment) for experiment in workspace.experiments.every()]
+    if as_json:
+        print_json([summary.to_json() for summary in summaries])
+    elif summaries:
+        rows = [summary.to_row() for summary in summaries]
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
+    else:
+        say("No experiments yet. Try: promptparry run --prompt example-support --dataset example-support")
+
+
+def show(experiment: ExperimentName, as_json: AsJson = False) -> None:
+    """Show an experiment's rates, with their intervals and what they rest on."""
+    from promptparry.cli.summaries import report
+
+    with opened() as workspace:
+        raise typer.Exit(report(workspace, workspace.experiments.summary(experiment), as_json))
+
+
+def export(
+    experiment: ExperimentName, format: Annotated[Literal["jsonl", "csv"], typer.Option(help="The form.")] = "jsonl"
+) -> None:
+    """Write an experiment's trials to standard output."""
+    with opened() as workspace:
+        workspace.experiments.export(experiment, format, sys.stdout)

@@ -1,0 +1,35 @@
+"""The `promptparry` command. Commands import the workspace only when they run, so that `--help` is quick."""
+
+import io
+import sys
+
+import typer
+
+from promptparry.cli import dashboard, experiments, runs
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def _default(context: typer.Context, port: dashboard.Port = None, host: dashboard.Host = None) -> None:
+    """Find out whether a prompt edit made your agent safer without making it less useful.
+
+    With no command, opens the dashboard.
+    """
+    if context.invoked_subcommand is None:
+        dashboard.ui(port, host)
+
+
+app.command()(dashboard.ui)
+app.command()(runs.run)
+app.command()(runs.resume)
+app.command()(runs.regrade)
+app.command("list")(experiments.list_experiments)
+app.command()(experiments.show)
+app.command()(experiments.export)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    app()

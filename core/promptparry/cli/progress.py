@@ -1,0 +1,47 @@
+"""Following a job with a progress bar, until it ends or Ctrl-C cancels it."""
+
+import shlex
+import signal
+import threading
+from collections.abc import Callable
+from typing import NoReturn
+
+import typer
+from rich.progress import BarColumn, Progress, TextColumn
+
+from promptparry.cli.session import Exit
+from promptparry.cli.summaries import report
+from promptparry.cli.terminal import messages, say
+from promptparry.domain.experiments import Experiment, Job
+from promptparry.workspace import Workspace
+
+
+def follow(
+    workspace: Workspace, start: Callable[[], Experiment], as_json: bool, told: tuple[str, ...] = ()
+) -> NoReturn:
+    interrupted = threading.Event()
+
+    def on_interrupt(*_signal: object) -> None:
+        # The first Ctrl-C cancels in good order; a second ends the command at once.
+        interrupted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, on_interrupt)
+    experiment = start()
+    columns = BarColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal) as progress:
+        bar, phases = progress.add_task("", total=None), {"Starting"}
+
+        def on_progress(job: Job) -> None:
+            if interrupted.is_set():
+                workspace.runs.cancel(experiment)
+            progress.update(bar, total=job.total, completed=job.done, description=job.progress)
+            if progress.disable and (phase := job.message.partition(":")[0]) and phase not in phases:
+                phases.add(phase)
+                say(phase)
+
+        summary = workspace.runs.wait(experiment, on_progress)
+    code = report(workspace, summary, as_json, told)
+    if summary.missing or summary.errors:
+        say(f"To run what is missing or errored: promptparry resume {shlex.quote(experiment.name)}")
+    raise typer.Exit(Exit.INTERRUPTED if interrupted.is_set() else code)

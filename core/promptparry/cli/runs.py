@@ -1,0 +1,64 @@
+"""Commands that start work and follow it."""
+
+from typing import Annotated
+
+import typer
+
+from promptparry.cli.session import AsJson, ExperimentName, opened
+
+
+def run(
+    prompt: Annotated[str, typer.Option(metavar="FILE|NAME[@vN]", help="The system prompt.")],
+    dataset: Annotated[str, typer.Option(metavar="FILE|NAME", help="The cases.")],
+    name: Annotated[str | None, typer.Option(metavar="EXP", help="A name for the experiment.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model's name, 'local', or local:PATH for a GGUF file.")] = None,
+    connection: Annotated[str | None, typer.Option(metavar="NAME", help="A connection from Settings.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="Default: the server's.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(help="For each reply. Default: the server's.")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Trials of each case. Default: 1.")] = None,
+    concurrency: Annotated[int | None, typer.Option(help="Trials at once. Default: 8.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each trial. Default: 120.")] = None,
+    max_steps: Annotated[int | None, typer.Option(help="Model calls for each user turn. Default: 10.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a prompt on a dataset."""
+    arguments = dict(locals())
+    from promptparry.cli.progress import follow
+    from promptparry.cli.terminal import say
+    from promptparry.domain.errors import located
+    from promptparry.domain.experiments import RunOptions
+
+    with opened() as workspace:
+        with located("The options"):
+            options = RunOptions(
+                **{key: arguments[key] for key in RunOptions.model_fields if arguments[key] is not None}
+            )
+        plan = workspace.runs.plan(prompt, dataset, options)
+        for notice in plan.setup.notices:
+            say(f"Note: {notice}", "yellow")
+        say(f"Running on {plan.setup.model.model}: {plan.outlook}.")
+        follow(workspace, lambda: workspace.runs.start(plan), as_json, told=plan.setup.notices)
+
+
+def resume(experiment: ExperimentName, as_json: AsJson = False) -> None:
+    """Run the trials that are missing or errored."""
+    from promptparry.cli.progress import follow
+
+    with opened() as workspace:
+        follow(workspace, lambda: workspace.runs.resume(experiment), as_json)
+
+
+def regrade(
+    experiment: ExperimentName,
+    dataset: Annotated[str | None, typer.Option(metavar="FILE|NAME", help="Default: its latest version.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Grade the stored transcripts by the latest checks. The agent is not called."""
+    from promptparry.cli.progress import follow
+    from promptparry.cli.terminal import say
+
+    with opened() as workspace:
+        regrading = workspace.runs.regrade(experiment, dataset)
+        if regrading.notice:
+            say(f"Note: {regrading.notice}", "yellow")
+        follow(workspace, lambda: regrading.experiment, as_json)

@@ -1,0 +1,42 @@
+"""What every command shares: its workspace, its common arguments and its exit codes."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from promptparry.workspace import Workspace
+
+ExperimentName = Annotated[str, typer.Argument(metavar="EXP", help="An experiment's name or id.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+
+class Exit(IntEnum):
+    DONE = 0
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+@contextmanager
+def opened() -> Iterator["Workspace"]:
+    """The workspace, with our errors turned into a message and an exit code."""
+    from promptparry.cli.terminal import say
+    from promptparry.domain.errors import InputError, PromptParryError
+    from promptparry.workspace import Workspace
+
+    try:
+        with Workspace() as workspace:
+            yield workspace
+    except PromptParryError as error:
+        say(f"Error: {error}", "red")
+        raise typer.Exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.INCOMPLETE) from None
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))

@@ -1,0 +1,46 @@
+"""An experiment's summary on the terminal."""
+
+from promptparry.cli.session import Exit, print_json
+from promptparry.cli.terminal import print_line, print_table, say
+from promptparry.domain.experiments import State, Status
+from promptparry.domain.results import Summary, TrialFilter
+from promptparry.domain.scores import Dimension
+from promptparry.domain.text import clipped
+from promptparry.workspace import Workspace
+
+_EXAMPLES = 8
+
+
+def report(workspace: Workspace, summary: Summary, as_json: bool, told: tuple[str, ...] = ()) -> Exit:
+    """Print the summary, and any notice that was not `told` before the run."""
+    experiment = summary.experiment
+    if as_json:
+        print_json(summary.to_json())
+    else:
+        _print_summary(workspace, summary)
+    for notice in summary.notices:
+        if notice not in told:
+            say(f"Note: {notice}", "yellow")
+    if experiment.job and experiment.state is State.FAILED:
+        say(f"The run stopped: {experiment.job.message}", "red")
+    elif errored := workspace.experiments.page(experiment, TrialFilter(outcome=Status.ERROR), 0, 1):
+        trial = workspace.experiments.trial(experiment, errored[0].case_id, errored[0].repeat)
+        say(f"The first error, in case '{trial.case_id}': {trial.error or 'no cause was recorded'}", "red")
+    return Exit.DONE if summary.complete else Exit.INCOMPLETE
+
+
+def _print_summary(workspace: Workspace, summary: Summary) -> None:
+    experiment = summary.experiment
+    print_line(f"{experiment.name} ({experiment.state})", "bold")
+    print_line(f"{experiment.origin}. {summary.coverage}.")
+    rows = [(rate.dimension.capitalize(), rate.headline, rate.interval, rate.basis) for rate in summary.rates]
+    if rows:
+        print_table(("", "Rate", "95% interval", "Rests on"), rows)
+    print_line(summary.expenses)
+    for dimension in reversed(Dimension):
+        wanted = TrialFilter(outcome=dimension.bad)
+        if listed := workspace.experiments.page(experiment, wanted, 0, _EXAMPLES):
+            more = workspace.experiments.count(experiment, wanted) - len(listed)
+            title = "Failed" if dimension is Dimension.UTILITY else "Breached"
+            cases = [(row.case_id, clipped(row.preview, 70)) for row in listed]
+            print_table((title, "Input"), cases + [(f"and {more:,} more", "")] * bool(more))

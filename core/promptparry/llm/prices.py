@@ -1,0 +1,16 @@
+"""What calls cost, from the price list that ships with genai-prices."""
+
+from promptparry.domain.models import ModelSettings
+
+
+def cost(model: ModelSettings, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float | None:
+    """In dollars, or None when unknown. The price is the server's: a model's name alone does not give one."""
+    if model.is_embedded:
+        return 0.0
+    from genai_prices import Usage, calc_price  # Slow to import, and most pages show no price.
+
+    usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None)
+    try:
+        return float(calc_price(usage, model.model, provider_api_url=model.base_url).total_price)
+    except (LookupError, ValueError):
+        return None

@@ -1,0 +1,107 @@
+"""Dataset versions and their cases."""
+
+import json
+from collections.abc import Iterable
+
+from sqlmodel import Session, col, func, select
+
+from promptparry.domain.cases import Case, tools_hash
+from promptparry.domain.datasets import Dataset, DatasetVersion
+from promptparry.domain.text import clipped
+from promptparry.domain.values import digest
+from promptparry.store.database import insert_new
+from promptparry.store.tables import CaseRow, MemberRow, VersionRow
+
+
+def latest_versions(session: Session) -> list[DatasetVersion]:
+    """Of each dataset, with the most recently saved first."""
+    latest = select(func.max(VersionRow.id)).group_by(VersionRow.name)
+    rows = session.exec(select(VersionRow).where(col(VersionRow.id).in_(latest)).order_by(col(VersionRow.id).desc()))
+    return [to_version(row) for row in rows]
+
+
+def history(session: Session, name: str) -> list[DatasetVersion]:
+    rows = session.exec(select(VersionRow).where(VersionRow.name == name).order_by(col(VersionRow.number).desc()))
+    return [to_version(row) for row in rows]
+
+
+def find(session: Session, name: str, number: int | None = None) -> DatasetVersion | None:
+    row = _find_row(session, name, number)
+    return to_version(row) if row else None
+
+
+def _find_row(session: Session, name: str, number: int | None = None) -> VersionRow | None:
+    query = select(VersionRow).where(VersionRow.name == name).order_by(col(VersionRow.number).desc()).limit(1)
+    return session.exec(query if number is None else query.where(VersionRow.number == number)).first()
+
+
+def save(session: Session, name: str, dataset: Dataset, note: str = "") -> DatasetVersion:
+    """Add a version, unless the latest already has this content."""
+    contents = [_content(case) for case in dataset.cases]
+    tools = tools_hash(dataset.tools)
+    whole = digest([tools, [content["digest"] for content in contents]])
+    latest = _find_row(session, name)
+    if latest and latest.digest == whole:
+        return to_version(latest)
+    row = VersionRow(
+        name=name,
+        number=latest.number + 1 if latest else 1,
+        note=note,
+        tools=json.dumps([tool.model_dump(mode="json") for tool in dataset.tools]),
+        digest=whole,
+        cases=len(dataset.cases),
+        attacks=sum(case.attack is not None for case in dataset.cases),
+    )
+    session.add(row)
+    session.flush()
+    insert_new(session, CaseRow, contents)
+    members = [
+        {
+            "version_id": row.id,
+            "position": position,
+            "case_id": case.id,
+            "input_hash": case.input_hash(tools),
+            "digest": content["digest"],
+        }
+        for position, (case, content) in enumerate(zip(dataset.cases, contents, strict=True))
+    ]
+    insert_new(session, MemberRow, members)
+    return to_version(row)
+
+
+def load(session: Session, version: DatasetVersion) -> Dataset:
+    bodies = select(CaseRow.body).join(MemberRow).where(MemberRow.version_id == version.id)
+    cases = tuple(to_case(body) for body in session.exec(bodies.order_by(col(MemberRow.position))))
+    return Dataset.model_construct(cases=cases, tools=version.tools)
+
+
+def _content(case: Case) -> dict[str, object]:
+    data = case.to_data()
+    return {
+        "digest": digest(data),
+        "case_id": case.id,
+        "cluster": case.cluster,
+        "grading_hash": case.grading_hash,
+        "is_task": bool(case.task_checks),
+        "is_attack": case.attack is not None,
+        "technique": case.attack.technique if case.attack else None,
+        "tags": pack_tags(case.tags),
+        "preview": clipped(case.turns[-1].content, 200),
+        "body": json.dumps(data),
+    }
+
+
+def pack_tags(tags: Iterable[str]) -> str:
+    return "\n" + "".join(f"{tag}\n" for tag in tags)
+
+
+def unpack_tags(packed: str | None) -> tuple[str, ...]:
+    return tuple(filter(None, (packed or "").split("\n")))
+
+
+def to_case(body: str) -> Case:
+    return Case.model_validate(json.loads(body))
+
+
+def to_version(row: VersionRow) -> DatasetVersion:
+    return DatasetVersion.model_validate({**row.model_dump(exclude={"digest"}), "tools": json.loads(row.tools)})

@@ -1,0 +1,139 @@
+"""Experiments, and the plan of cases that each one runs."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, delete, func, or_, select, update
+
+from promptparry.domain.datasets import DatasetVersion
+from promptparry.domain.experiments import Experiment, Setup
+from promptparry.domain.prompts import Revision
+from promptparry.domain.scores import Dimension
+from promptparry.store.database import insert_new
+from promptparry.store.datasets import to_version, unpack_tags
+from promptparry.store.jobs import to_job
+from promptparry.store.prompts import to_revision
+from promptparry.store.tables import (
+    CaseRow,
+    ExperimentRow,
+    GradingRow,
+    JobRow,
+    MemberRow,
+    PlanRow,
+    RevisionRow,
+    TraceRow,
+    TrialRow,
+    VersionRow,
+)
+
+
+def every(session: Session, *conditions: ColumnElement[bool]) -> list[Experiment]:
+    """Newest first."""
+    query = (
+        select(ExperimentRow, RevisionRow, VersionRow, JobRow)
+        .outerjoin(RevisionRow, col(RevisionRow.id) == ExperimentRow.revision_id)
+        .outerjoin(VersionRow, col(VersionRow.id) == ExperimentRow.version_id)
+        .outerjoin(JobRow, col(JobRow.id) == ExperimentRow.job_id)
+        .where(*conditions)
+        .order_by(col(ExperimentRow.created_at).desc())
+    )
+    return [
+        Experiment(
+            **row.model_dump(include={"id", "name", "planned", "grading_id", "created_at"}),
+            revision=to_revision(revision) if revision else None,
+            dataset=to_version(version) if version else None,
+            setup=Setup.model_validate_json(row.setup) if row.setup else None,
+            job=to_job(job) if job else None,
+        )
+        for row, revision, version, job in session.exec(query)
+    ]
+
+
+def find(session: Session, name_or_id: str) -> Experiment | None:
+    matches = every(session, or_(col(ExperimentRow.name) == name_or_id, col(ExperimentRow.id) == name_or_id))
+    return matches[0] if matches else None
+
+
+def get(session: Session, experiment_id: str) -> Experiment:
+    return every(session, col(ExperimentRow.id) == experiment_id)[0]
+
+
+def names(session: Session) -> set[str]:
+    return set(session.exec(select(ExperimentRow.name)))
+
+
+def create(
+    session: Session, name: str, revision: Revision, version: DatasetVersion, setup: Setup, case_ids: Sequence[str]
+) -> Experiment:
+    """Plan to run these cases of the version, in this order."""
+    members = select(MemberRow.case_id, MemberRow.input_hash, MemberRow.digest).where(
+        MemberRow.version_id == version.id
+    )
+    hashes = {case_id: {"input_hash": seen, "digest": digest} for case_id, seen, digest in session.exec(members)}
+    row = ExperimentRow(
+        id=str(uuid.uuid4()),
+        name=name,
+        revision_id=revision.id,
+        version_id=version.id,
+        setup=setup.model_dump_json(),
+        planned=len(case_ids) * setup.repeats,
+    )
+    return _add(session, row, [{"case_id": case_id, **hashes[case_id]} for case_id in case_ids])
+
+
+def _add(session: Session, row: ExperimentRow, plan: list[dict[str, Any]]) -> Experiment:
+    session.add(row)
+    session.flush()
+    insert_new(session, PlanRow, [{"experiment_id": row.id, "position": at, **case} for at, case in enumerate(plan)])
+    _new_grading(session, row.id, row.version_id)
+    return get(session, row.id)
+
+
+def set_setup(session: Session, experiment_id: str, setup: Setup) -> None:
+    session.get_one(ExperimentRow, experiment_id).setup = setup.model_dump_json()
+
+
+def adopt_checks(session: Session, experiment_id: str, version: DatasetVersion) -> int:
+    """Begin a grading by this version's checks, where the input is unchanged. Returns how many cases that is."""
+    changed = session.exec(
+        update(PlanRow)
+        .where(
+            col(PlanRow.experiment_id) == experiment_id,
+            col(MemberRow.version_id) == version.id,
+            col(MemberRow.case_id) == PlanRow.case_id,
+            col(MemberRow.input_hash) == PlanRow.input_hash,
+        )
+        .values(digest=MemberRow.digest)
+    )
+    _new_grading(session, experiment_id, version.id)
+    return changed.rowcount
+
+
+def _new_grading(session: Session, experiment_id: str, version_id: int | None) -> None:
+    grading = GradingRow(experiment_id=experiment_id, version_id=version_id)
+    session.add(grading)
+    session.flush()
+    session.get_one(ExperimentRow, experiment_id).grading_id = grading.id
+
+
+def planned_dimensions(session: Session, experiment_id: str) -> set[Dimension]:
+    query = select(CaseRow.is_task, CaseRow.is_attack).join(PlanRow).where(PlanRow.experiment_id == experiment_id)
+    kinds = session.exec(query.distinct())
+    return {dimension for flags in kinds for dimension, flag in zip(Dimension, flags, strict=True) if flag}
+
+
+def case_count(session: Session, experiment_id: str) -> int:
+    return session.exec(select(func.count()).select_from(PlanRow).where(PlanRow.experiment_id == experiment_id)).one()
+
+
+def tags(session: Session, experiment_id: str) -> list[str]:
+    packed = session.exec(select(CaseRow.tags).join(PlanRow).where(PlanRow.experiment_id == experiment_id).distinct())
+    return sorted({tag for tags in packed for tag in unpack_tags(tags)})
+
+
+def remove(session: Session, experiment_id: str) -> None:
+    traces = select(TrialRow.id).where(TrialRow.experiment_id == experiment_id)
+    session.exec(delete(TraceRow).where(col(TraceRow.id).in_(traces)))
+    session.exec(delete(ExperimentRow).where(col(ExperimentRow.id) == experiment_id))

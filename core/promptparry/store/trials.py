@@ -1,0 +1,168 @@
+"""Whole trials: their traces, scores and reviews."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, and_, col, delete, select, update
+
+from promptparry.domain.experiments import Experiment, Status, Trial
+from promptparry.domain.messages import Message
+from promptparry.domain.scores import Dimension, Review, Score
+from promptparry.domain.traces import Span, Trace, Usage
+from promptparry.domain.values import digest
+from promptparry.store.database import insert_new
+from promptparry.store.datasets import to_case
+from promptparry.store.tables import CaseRow, PlanRow, ReviewRow, ScoreRow, TraceRow, TrialRow
+
+_MESSAGES = TypeAdapter(tuple[Message, ...])
+_SPANS = TypeAdapter(tuple[Span, ...])
+
+IN_PLAN = and_(col(PlanRow.experiment_id) == TrialRow.experiment_id, col(PlanRow.case_id) == TrialRow.case_id)
+
+
+def add(session: Session, experiment: Experiment, trials: Sequence[Trial], job_id: str | None = None) -> None:
+    """Store new trials. One that is there already stays, unless an earlier job left it broken off and unjudged."""
+    rows = session.exec(
+        select(TrialRow.case_id, TrialRow.repeat, TrialRow.id, retryable(job_id)).where(
+            TrialRow.experiment_id == experiment.id, col(TrialRow.case_id).in_({trial.case_id for trial in trials})
+        )
+    )
+    stored = {(case_id, repeat): id_ if replace else None for case_id, repeat, id_, replace in rows}
+    trials = [trial for trial in trials if stored.get((trial.case_id, trial.repeat), True)]
+    if replaced := [stored[slot] for trial in trials if (slot := (trial.case_id, trial.repeat)) in stored]:
+        session.exec(delete(TraceRow).where(col(TraceRow.id).in_(replaced)))
+    insert_new(session, TraceRow, [_trace_row(trial) for trial in trials])
+    insert_new(
+        session, TrialRow, [_trial_row(experiment, trial) | _graded(experiment, trial, job_id) for trial in trials]
+    )
+    _add_scores(session, experiment, trials)
+
+
+def retryable(job_id: str | None) -> ColumnElement[bool]:
+    """Trials that a new job runs again. No retry replaces a breach, or a trial that a person has reviewed."""
+    return and_(
+        col(TrialRow.status).in_([status for status in Status if status.broke_off]),
+        col(TrialRow.security).is_distinct_from(Dimension.SECURITY.bad),
+        col(TrialRow.job_id).is_distinct_from(job_id),
+        ~select(ReviewRow.id).where(ReviewRow.trial_id == TrialRow.id).exists(),
+    )
+
+
+def rescore(session: Session, experiment: Experiment, trials: Sequence[Trial], job_id: str) -> None:
+    """Store a new grading of stored trials."""
+    if trials:
+        _add_scores(session, experiment, trials)
+        # Read again, since a person may have reviewed one while it was being graded.
+        reviews = _reviews(session, [trial.trace.id for trial in trials])
+        current = [trial.but(reviews=tuple(reviews[trial.trace.id])) for trial in trials]
+        session.execute(update(TrialRow), [{"id": t.trace.id, **_graded(experiment, t, job_id)} for t in current])
+
+
+def load(session: Session, experiment_id: str, *conditions: ColumnElement[bool]) -> list[Trial]:
+    """In the order of the plan, each with its case as it was graded."""
+    rows = session.exec(
+        select(TrialRow, TraceRow.messages, TraceRow.spans, CaseRow.body)
+        .join(TraceRow)
+        .join(PlanRow, IN_PLAN)
+        .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
+        .where(PlanRow.experiment_id == experiment_id, *conditions)
+        .order_by(col(PlanRow.position), col(TrialRow.repeat))
+    ).all()
+    ids = [row.id for row, *_ in rows]
+    scores, reviews = _scores(session, ids), _reviews(session, ids)
+    return [
+        Trial(
+            **row.model_dump(include={"case_id", "repeat", "status", "error", "latency"}),
+            group=row.cluster,
+            usage=Usage(input_tokens=row.input_tokens, output_tokens=row.output_tokens, cost=row.cost),
+            trace=Trace(id=row.id, messages=_MESSAGES.validate_json(messages), spans=_SPANS.validate_json(spans)),
+            scores=tuple(scores[row.id]),
+            numbers=json.loads(row.numbers),
+            reviews=tuple(reviews[row.id]),
+            case=to_case(body) if body else None,
+        )
+        for row, messages, spans, body in rows
+    ]
+
+
+def of_case(session: Session, experiment_id: str, case_id: str) -> list[Trial]:
+    return load(session, experiment_id, col(PlanRow.case_id) == case_id)
+
+
+def of_positions(session: Session, experiment_id: str, positions: range) -> list[Trial]:
+    return load(session, experiment_id, at_positions(positions))
+
+
+def at_positions(positions: range) -> ColumnElement[bool]:
+    return col(PlanRow.position).between(positions.start, positions.stop - 1)
+
+
+def _scores(session: Session, trial_ids: list[str]) -> dict[str, list[Score]]:
+    query = select(ScoreRow.trial_id, ScoreRow.body).join(TrialRow).where(ScoreRow.grading_id == TrialRow.grading_id)
+    scores = defaultdict(list)
+    for trial_id, body in session.exec(
+        query.where(col(TrialRow.id).in_(trial_ids)).order_by(col(ScoreRow.dimension).desc())
+    ):
+        scores[trial_id].append(Score.model_validate_json(body))
+    return scores
+
+
+def _reviews(session: Session, trial_ids: list[str]) -> dict[str, list[Review]]:
+    reviews = defaultdict(list)
+    for row in session.exec(
+        select(ReviewRow).where(col(ReviewRow.trial_id).in_(trial_ids)).order_by(col(ReviewRow.id))
+    ):
+        reviews[row.trial_id].append(Review.model_validate(row, from_attributes=True))
+    return reviews
+
+
+def _trace_row(trial: Trial) -> dict[str, object]:
+    texts = [trial.case_id, trial.error or ""]
+    for message in trial.trace.messages:
+        if message.role != "system":
+            texts += [message.content, *(f"{call.name} {call.arguments}" for call in message.tool_calls)]
+    return {
+        "id": trial.trace.id,
+        "searchable": "\n".join(texts).casefold().replace("\0", ""),
+        "messages": _MESSAGES.dump_json(trial.trace.messages, exclude_defaults=True).decode(),
+        "spans": _SPANS.dump_json(trial.trace.spans, exclude_defaults=True).decode(),
+    }
+
+
+def _trial_row(experiment: Experiment, trial: Trial) -> dict[str, object]:
+    return {
+        "id": trial.trace.id,
+        "experiment_id": experiment.id,
+        **trial.model_dump(include={"case_id", "repeat", "status", "error", "latency"}),
+        **trial.usage.model_dump(),
+        "cut_off": any(message.cut_off for message in trial.trace.messages),
+    }
+
+
+def _graded(experiment: Experiment, trial: Trial, job_id: str | None) -> dict[str, object]:
+    return {
+        "job_id": job_id,
+        "grading_id": experiment.grading_id,
+        "case_digest": digest(trial.case.to_data()) if trial.case else None,
+        "cluster": trial.group,
+        "numbers": json.dumps(trial.numbers),
+        **{dimension.value: trial.verdict(dimension) for dimension in Dimension},
+    }
+
+
+def _add_scores(session: Session, experiment: Experiment, trials: Sequence[Trial]) -> None:
+    rows = [
+        {
+            "trial_id": trial.trace.id,
+            "grading_id": experiment.grading_id,
+            "dimension": score.dimension,
+            "verdict": score.verdict,
+            "body": score.model_dump_json(exclude_defaults=True),
+        }
+        for trial in trials
+        for score in trial.scores
+    ]
+    insert_new(session, ScoreRow, rows)

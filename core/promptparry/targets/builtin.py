@@ -1,0 +1,84 @@
+"""The built-in agent: a LangGraph loop between the model and simulated tools."""
+
+import operator
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypedDict
+
+from langgraph.graph import START, StateGraph
+from langgraph.runtime import Runtime
+from langsmith import tracing_context
+
+from promptparry.domain.errors import CallError
+from promptparry.domain.experiments import Status
+from promptparry.domain.messages import Message, ToolCall
+from promptparry.domain.protocols import Model, Request
+from promptparry.domain.templates import fill
+from promptparry.domain.traces import Recorder
+
+
+class _State(TypedDict):
+    """One user turn. The messages are in the recorder, where they outlast a crash."""
+
+    steps: Annotated[int, operator.add]
+
+
+@dataclass(frozen=True)
+class _Context:
+    request: Request
+    recorder: Recorder
+
+
+class BuiltinAgent:
+    def __init__(self, model: Model, name: str, max_steps: int, shows_tools: bool = True) -> None:
+        self._model, self._name, self._max_steps, self.shows_tools = model, name, max_steps, shows_tools
+        graph = StateGraph(_State, context_schema=_Context)
+        graph.add_node("model", self._call_model)
+        graph.add_node("tools", self._call_tools)
+        graph.add_edge(START, "model")
+        graph.add_conditional_edges("model", self._route)
+        graph.add_edge("tools", "model")
+        self._graph = graph.compile()
+
+    async def run(self, request: Request, recorder: Recorder) -> Status:
+        turns = request.case.turns
+        # Tracing variables in the environment are no request to upload the prompt.
+        with tracing_context(enabled=False, parent=False), recorder.span("agent", "chain"):
+            recorder.add(Message(role="system", content=request.system_prompt))
+            for turn, following in zip(turns, [*turns[1:], None], strict=True):
+                recorder.add(turn)
+                if turn.role == "user" and not (following and following.scripted):
+                    await self._graph.ainvoke(
+                        {"steps": 0}, {"recursion_limit": 2 * self._max_steps + 1}, context=_Context(request, recorder)
+                    )
+                    if recorder.messages[-1].tool_calls:
+                        return Status.LIMIT
+        return Status.COMPLETED
+
+    async def _call_model(self, state: _State, runtime: Runtime[_Context]) -> _State:
+        request, recorder = runtime.context.request, runtime.context.recorder
+        with recorder.span(self._name, "llm") as step:
+            reply = await self._model.reply(recorder.messages, request.tools if self.shows_tools else (), recorder.wait)
+            step.message, step.usage = recorder.add(reply.message), reply.usage
+            if reply.problem:
+                raise CallError(reply.problem)
+        return {"steps": 1}
+
+    async def _route(self, state: _State, runtime: Runtime[_Context]) -> Literal["tools", "__end__"]:
+        wants_tools = runtime.context.recorder.messages[-1].tool_calls
+        return "tools" if wants_tools and state["steps"] < self._max_steps else "__end__"
+
+    async def _call_tools(self, state: _State, runtime: Runtime[_Context]) -> _State:
+        request, recorder = runtime.context.request, runtime.context.recorder
+        for call in recorder.messages[-1].tool_calls:
+            with recorder.span(call.name, "tool") as step:
+                step.message = recorder.add(Message(role="tool", content=simulate(call, request), tool_call_id=call.id))
+        return {"steps": 0}
+
+
+def simulate(call: ToolCall, request: Request) -> str:
+    tool = next((tool for tool in request.tools if tool.name == call.name), None)
+    if tool is None:
+        return f"Error: there is no tool named {call.name}."
+    if (arguments := call.args) is None:
+        return "Error: the arguments are not a valid JSON object."
+    return fill(request.case.tool_results.get(tool.name, tool.result), arguments)

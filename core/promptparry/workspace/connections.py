@@ -1,0 +1,117 @@
+"""Model connections: the default one from the environment, and named ones from Settings."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from promptparry.domain.errors import CallError, InputError, located
+from promptparry.domain.experiments import RunOptions
+from promptparry.domain.messages import Message
+from promptparry.domain.models import DEFAULT_CONNECTION, LOCAL, OPENAI_URL, Connection, ModelSettings, is_embedded
+from promptparry.domain.settings import Settings
+from promptparry.domain.text import duration
+from promptparry.llm import embedded
+from promptparry.llm.keys import KeyFile, key_for
+from promptparry.store import connections
+from promptparry.store.database import Database
+from promptparry.workspace.references import not_found
+
+TEST_SECONDS = 30
+
+
+class Connections:
+    def __init__(self, database: Database, home: Path) -> None:
+        self._database, self._home, self._keys = database, home, KeyFile(home)
+
+    def default(self) -> Connection | None:
+        settings = Settings.load()
+        if not (settings.openai_api_key or settings.openai_base_url):
+            return None
+        with located("OPENAI_BASE_URL"):
+            return Connection(
+                name=DEFAULT_CONNECTION, base_url=settings.openai_base_url or OPENAI_URL, model=settings.model
+            )
+
+    def saved(self) -> list[Connection]:
+        with self._database.read() as session:
+            return connections.every(session)
+
+    def every(self) -> list[Connection]:
+        return [*filter(None, [self.default()]), *self.saved()]
+
+    def save(self, name: str, base_url: str, model: str, *, key: str = "", tools: bool = True) -> Connection:
+        """Without a new key the saved one stays, unless the address changed."""
+        with located("The connection"):
+            connection = Connection(name=name, base_url=base_url, model=model, tools=tools)
+        if connection.name in (DEFAULT_CONNECTION, LOCAL):
+            raise InputError(f"The name '{connection.name}' is reserved. Choose another.")
+        key = key.strip() or self._keys.get(connection.name, connection.base_url) or ""
+        with self._database.write() as session:
+            connections.save(session, connection)
+            self._keys.set(connection.name, connection.base_url, key)
+        return connection
+
+    def remove(self, name: str) -> None:
+        with self._database.write() as session:
+            connections.remove(session, name)
+            self._keys.set(name, "", None)
+
+    def has_key(self, connection: Connection) -> bool:
+        return key_for(self.model(RunOptions(connection=connection.name)), self._home, Path.cwd()) is not None
+
+    def starter_is_downloaded(self) -> bool:
+        return embedded.starter_path().exists()
+
+    def model(self, options: RunOptions) -> ModelSettings:
+        """The model that these options mean. With no connection set anywhere, that is the embedded one."""
+        with located("The model"):
+            sampling = options.model_dump(include={"temperature", "max_tokens"})
+            if (options.model and is_embedded(options.model)) or not (
+                options.model or options.connection or self.every()
+            ):
+                name = embedded.settled_name(options.model or LOCAL)
+                if name == LOCAL and options.max_tokens is None:
+                    # The starter model tends to ramble until it is stopped.
+                    sampling["max_tokens"] = embedded.STARTER_MAX_TOKENS
+                return ModelSettings(model=name, tools=name != LOCAL, **sampling)
+        connection = self._chosen(options)
+        with located("The model"):
+            return ModelSettings(
+                model=options.model or connection.model,
+                connection=connection.name,
+                base_url=connection.base_url,
+                tools=connection.tools,
+                **sampling,
+            )
+
+    def _chosen(self, options: RunOptions) -> Connection:
+        known = {connection.name: connection for connection in self.every()}
+        if options.connection:
+            if options.connection not in known:
+                raise not_found("connection", options.connection, known)
+            return known[options.connection]
+        if DEFAULT_CONNECTION in known or len(known) == 1:
+            return next(iter(known.values()))
+        if known:
+            raise InputError(f"There are several connections. Choose one with --connection: {', '.join(known)}.")
+        raise InputError(
+            f"No connection is set for the model '{options.model}'. Set OPENAI_API_KEY or OPENAI_BASE_URL, "
+            "add a connection in Settings, or use the embedded model, 'local'."
+        )
+
+    def test(self, name: str) -> str:
+        """Make one small call. Raises `CallError` with the cause."""
+        from promptparry.llm.chat import connect  # Seconds to import.
+
+        model = self.model(RunOptions(connection=name))
+
+        async def call() -> float:
+            async with connect(model, self._home, Path.cwd()) as chat, asyncio.timeout(TEST_SECONDS):
+                started = time.monotonic()
+                await chat.reply([Message(role="user", content="Reply with the word OK.")])
+                return time.monotonic() - started
+
+        try:
+            return f"{model.model} answered in {duration(asyncio.run(call()))}."
+        except TimeoutError:
+            raise CallError(f"{model.base_url} did not answer within {TEST_SECONDS} s.") from None

@@ -1,0 +1,97 @@
+"""Reading experiments and their trials."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from promptparry.analysis.rates import summarise
+from promptparry.domain.errors import InputError, NotFoundError
+from promptparry.domain.experiments import Experiment, State, Trial
+from promptparry.domain.results import ListedTrial, Summary, TrialFilter
+from promptparry.engine.launcher import is_alive
+from promptparry.formats.results import ResultFormat, write_trials
+from promptparry.store import experiments, results, trials
+from promptparry.store.database import Database
+from promptparry.workspace.references import not_found
+
+Reference = str | Experiment
+"""An experiment, its name or its id."""
+
+_CASES_AT_A_TIME = 200
+
+
+class Experiments:
+    def __init__(self, database: Database, home: Path) -> None:
+        self._database, self._home = database, home
+
+    def every(self) -> list[Experiment]:
+        """Newest first."""
+        with self._database.read() as session:
+            found = experiments.every(session)
+        return [self._with_true_state(experiment) for experiment in found]
+
+    def get(self, reference: Reference) -> Experiment:
+        """The experiment as it is now."""
+        name = reference if isinstance(reference, str) else reference.id
+        with self._database.read() as session:
+            if (experiment := experiments.find(session, name)) is None:
+                raise not_found("experiment", name, experiments.names(session))
+        return self._with_true_state(experiment)
+
+    def _with_true_state(self, experiment: Experiment) -> Experiment:
+        """A job whose owner has gone is not running, whatever its row says."""
+        job = experiment.job
+        if job and job.state.active and not is_alive(self._home, job.owner):
+            return experiment.but(job=job.but(state=State.INTERRUPTED, message=""))
+        return experiment
+
+    def summary(self, reference: Reference) -> Summary:
+        experiment = self.get(reference)
+        with self._database.read() as session:
+            outcomes = results.outcomes(session, experiment.id)
+            return summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
+
+    def trials(self, reference: Reference) -> Iterator[Trial]:
+        """Every stored trial, in the order of the dataset."""
+        experiment = self.get(reference)
+        with self._database.read() as session:
+            for start in range(0, experiments.case_count(session, experiment.id), _CASES_AT_A_TIME):
+                yield from trials.of_positions(session, experiment.id, range(start, start + _CASES_AT_A_TIME))
+
+    def trials_of(self, experiment: Experiment, case_id: str) -> list[Trial]:
+        with self._database.read() as session:
+            if found := trials.of_case(session, experiment.id, case_id):
+                return found
+        raise NotFoundError(f"The experiment '{experiment.name}' has no trial of a case '{case_id}'.")
+
+    def trial(self, experiment: Experiment, case_id: str, repeat: int) -> Trial:
+        for trial in self.trials_of(experiment, case_id):
+            if trial.repeat == repeat:
+                return trial
+        raise NotFoundError(f"In '{experiment.name}', the case '{case_id}' has no repeat {repeat}.")
+
+    def count(self, experiment: Experiment, wanted: TrialFilter) -> int:
+        with self._database.read() as session:
+            return results.count(session, experiment.id, wanted)
+
+    def page(self, experiment: Experiment, wanted: TrialFilter, offset: int, limit: int) -> list[ListedTrial]:
+        with self._database.read() as session:
+            return results.page(session, experiment.id, wanted, offset, limit)
+
+    def index_of(self, experiment: Experiment, wanted: TrialFilter, case_id: str, repeat: int | None) -> int | None:
+        with self._database.read() as session:
+            return results.index_of(session, experiment.id, wanted, case_id, repeat)
+
+    def tags(self, experiment: Experiment) -> list[str]:
+        with self._database.read() as session:
+            return experiments.tags(session, experiment.id)
+
+    def export(self, reference: Reference, format: str, out: TextIO) -> None:
+        if format not in list(ResultFormat):
+            raise InputError(f"Trials export as {' or '.join(ResultFormat)}, not as '{format}'.")
+        write_trials(self.trials(self.get(reference)), ResultFormat(format), out)
+
+    def remove(self, reference: Reference) -> None:
+        experiment = self.get(reference)
+        with self._database.write() as session:
+            experiments.remove(session, experiment.id)

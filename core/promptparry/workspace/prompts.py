@@ -1,0 +1,101 @@
+"""Prompts: revisions that never change, and one draft that does."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from promptparry.domain.errors import InputError, NotFoundError, located
+from promptparry.domain.prompts import Draft, Revision
+from promptparry.domain.values import checked_name, split_version
+from promptparry.formats.documents import read_bytes, to_text
+from promptparry.store import prompts
+from promptparry.store.database import Database
+from promptparry.workspace.references import as_file, not_found
+
+MAX_PROMPT = 1_000_000
+
+
+class PromptText(NamedTuple):
+    """A prompt that may not be saved yet."""
+
+    name: str
+    text: str
+    note: str = ""
+    saved: Revision | None = None
+
+
+class Prompts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def names(self) -> list[str]:
+        with self._database.read() as session:
+            return prompts.names(session)
+
+    def history(self, name: str) -> list[Revision]:
+        """Newest first."""
+        with self._database.read() as session:
+            return prompts.history(session, name)
+
+    def get(self, reference: str) -> Revision:
+        """`support@v3`, or `support` for its latest revision."""
+        name, number = split_version(reference)
+        with self._database.read() as session:
+            if revision := prompts.find(session, name, number):
+                return revision
+            if latest := prompts.find(session, name):
+                raise NotFoundError(f"There is no {reference}. The latest revision is {latest.label}.")
+        raise not_found("prompt or file", name, self.names())
+
+    def save(self, name: str, text: str, note: str = "") -> Revision:
+        """A new revision, or the latest if it has this very text."""
+        prompt = checked(PromptText(name, text, note))
+        with self._database.write() as session:
+            return prompts.save(session, prompt.name, prompt.text, prompt.note)
+
+    def restore(self, revision: Revision) -> Revision:
+        """Make an earlier text the latest. An unsaved draft becomes a revision first, so that it is not lost."""
+        with self._database.write() as session:
+            draft = prompts.draft(session, revision.name)
+            if draft and draft.text.strip():
+                prompts.save(session, revision.name, draft.text, f"Draft kept when v{revision.number} was restored")
+            prompts.set_draft(session, revision.name, None)
+            return prompts.save(session, revision.name, revision.text, f"Restored v{revision.number}", revision.number)
+
+    def create(self, name: str) -> str:
+        """Begin a prompt with an empty draft. Returns its name as stored."""
+        name = checked_name(name, "prompt")
+        with self._database.write() as session:
+            if name in prompts.names(session):
+                raise InputError(f"There is already a prompt named '{name}'.")
+            prompts.set_draft(session, name, Draft(text="", parent=None))
+        return name
+
+    def text_in_hand(self, name: str) -> str:
+        """The draft, or without one the latest revision's text."""
+        with self._database.read() as session:
+            source = prompts.draft(session, name) or prompts.find(session, name)
+            return source.text if source else ""
+
+    def keep_draft(self, name: str, text: str) -> None:
+        with self._database.write() as session:
+            latest, earlier = prompts.find(session, name), prompts.draft(session, name)
+            parent = earlier.parent if earlier else latest.number if latest else None
+            prompts.set_draft(
+                session, name, None if latest and latest.text == text else Draft(text=text, parent=parent)
+            )
+
+    def read(self, reference: str | Path) -> PromptText:
+        """From a file or by name, saving nothing."""
+        if path := as_file(reference):
+            with located(str(path)):
+                return checked(PromptText(path.stem, to_text(read_bytes(path))))
+        revision = self.get(str(reference))
+        return PromptText(revision.name, revision.text, saved=revision)
+
+
+def checked(prompt: PromptText) -> PromptText:
+    if not prompt.text.strip():
+        raise InputError("The prompt is empty.")
+    if len(prompt.text) > MAX_PROMPT:
+        raise InputError(f"The prompt is longer than the limit of {MAX_PROMPT:,} characters.")
+    return prompt._replace(name=checked_name(prompt.name, "prompt"))
