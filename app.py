@@ -1,0 +1,8 @@
+"""The dashboard. Start it with `promptparry` or `streamlit run app.py`."""
+
+import streamlit as st
+
+from promptparry.ui.server import ROUTES, lifespan
+from promptparry.ui.shell import shell, show_error
+
+app = st.App(shell, lifespan=lifespan, routes=ROUTES, on_script_error=show_error)

@@ -47,6 +47,14 @@ class ListedTrial(NamedTuple):
     security: Verdict | None
     preview: str
 
+    @property
+    def outcome(self) -> str:
+        """In a word or two, the worst first."""
+        words = [*filter(None, [self.security, self.utility]), *[self.status] * (self.status is not Status.COMPLETED)]
+        if self.status.broke_off:
+            words = [word for word in words if word is not Verdict.UNSCORED]
+        return ", ".join(sorted(words, key=lambda word: word not in (Verdict.BREACHED, Verdict.FAIL))) or "no checks"
+
 
 class Rate(Frozen):
     dimension: Dimension

@@ -39,7 +39,9 @@ class Connections:
     def every(self) -> list[Connection]:
         return [*filter(None, [self.default()]), *self.saved()]
 
-    def save(self, name: str, base_url: str, model: str, *, key: str = "", tools: bool = True) -> Connection:
+    def save(
+        self, name: str, base_url: str, model: str, *, key: str = "", tools: bool = True, replace: bool = True
+    ) -> Connection:
         """Without a new key the saved one stays, unless the address changed."""
         with located("The connection"):
             connection = Connection(name=name, base_url=base_url, model=model, tools=tools)
@@ -47,6 +49,8 @@ class Connections:
             raise InputError(f"The name '{connection.name}' is reserved. Choose another.")
         key = key.strip() or self._keys.get(connection.name, connection.base_url) or ""
         with self._database.write() as session:
+            if not replace and any(other.name == connection.name for other in connections.every(session)):
+                raise InputError(f"There is already a connection named '{connection.name}'.")
             connections.save(session, connection)
             self._keys.set(connection.name, connection.base_url, key)
         return connection

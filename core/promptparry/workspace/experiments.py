@@ -30,6 +30,9 @@ class Experiments:
             found = experiments.every(session)
         return [self._with_true_state(experiment) for experiment in found]
 
+    def of_prompt(self, name: str) -> list[Experiment]:
+        return [experiment for experiment in self.every() if experiment.revision and experiment.revision.name == name]
+
     def get(self, reference: Reference) -> Experiment:
         """The experiment as it is now."""
         name = reference if isinstance(reference, str) else reference.id
@@ -81,6 +84,10 @@ class Experiments:
     def index_of(self, experiment: Experiment, wanted: TrialFilter, case_id: str, repeat: int | None) -> int | None:
         with self._database.read() as session:
             return results.index_of(session, experiment.id, wanted, case_id, repeat)
+
+    def case_count(self, experiment: Experiment) -> int:
+        with self._database.read() as session:
+            return experiments.case_count(session, experiment.id)
 
     def tags(self, experiment: Experiment) -> list[str]:
         with self._database.read() as session:

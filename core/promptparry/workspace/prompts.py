@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from promptparry.analysis.words import diff_text
+from promptparry.domain.diffs import Piece
 from promptparry.domain.errors import InputError, NotFoundError, located
 from promptparry.domain.prompts import Draft, Revision
 from promptparry.domain.values import checked_name, split_version
@@ -83,6 +85,10 @@ class Prompts:
             prompts.set_draft(
                 session, name, None if latest and latest.text == text else Draft(text=text, parent=parent)
             )
+
+    @staticmethod
+    def diff(old: str, new: str) -> list[Piece]:
+        return diff_text(old, new)
 
     def read(self, reference: str | Path) -> PromptText:
         """From a file or by name, saving nothing."""

@@ -53,7 +53,7 @@ class Runs:
             experiments,
         )
         self._launcher: Launcher | None = None
-        self._launching = threading.Lock()
+        self._launching, self._starting = threading.Lock(), threading.Lock()
 
     def run(self, prompt: str | Path, dataset: str | Path, options: RunOptions | None = None) -> Summary:
         """Run a prompt on a dataset, each a file or a name, and wait for the end."""
@@ -80,6 +80,19 @@ class Runs:
             job = self._new_job(session, experiment, JobKind.RUN)
         launcher.submit(job)
         return self._experiments.get(experiment)
+
+    def start_once(self, plan: Plan) -> Experiment:
+        """Like `start`, but a double click or a second tab gets the run that is under way."""
+        with self._starting:
+            for running in self._experiments.of_prompt(plan.prompt.name):
+                same_text = running.revision and running.revision.text == plan.prompt.text
+                if (
+                    running.state.active
+                    and same_text
+                    and (running.dataset, running.setup) == (plan.content.saved, plan.setup)
+                ):
+                    return running
+            return self.start(plan)
 
     def resume(self, reference: Reference) -> Experiment:
         """Start the trials that are missing or errored. One that is running already just goes on."""

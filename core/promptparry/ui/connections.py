@@ -1,0 +1,53 @@
+"""Model connections on the Settings page."""
+
+import streamlit as st
+
+from promptparry.domain.models import DEFAULT_CONNECTION, OPENAI_URL, Connection
+from promptparry.ui.notices import explained, literal, notice
+from promptparry.ui.server import workspace
+
+_ADDRESSES = {
+    "OpenAI": OPENAI_URL,
+    "Azure": "https://RESOURCE.openai.azure.com/openai/v1",
+    "OpenRouter": "https://openrouter.ai/api/v1",
+    "Ollama": "http://localhost:11434/v1",
+    "vLLM": "http://localhost:8000/v1",
+}
+
+
+def connection_card(connection: Connection) -> None:
+    connections, name = workspace().connections, connection.name
+    with st.container(border=True), explained():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.subheader(literal(name), anchor=False)
+            test = st.button("Test", key=f"test-{name}", icon=":material/network_check:")
+            if name == DEFAULT_CONNECTION:
+                st.caption("Set by the environment or .env", width="content")
+            else:
+                if st.button("Edit", key=f"edit-{name}"):
+                    connection_form(connection)
+                with st.popover("Remove", key=f"remove-{name}"):
+                    st.text("Remove this connection and its key? Past results stay.")
+                    st.button("Remove for good", key=f"confirm-{name}", on_click=connections.remove, args=(name,))
+        key = "with a key" if connections.has_key(connection) else "with no key"
+        st.text(f"{connection.model} at {connection.base_url}, {key}{'' if connection.tools else ', without tools'}.")
+        if test:
+            with st.spinner("Calling the model"):
+                outcome = connections.test(name)
+            notice(outcome, "good")
+
+
+@st.dialog("Model connection")
+def connection_form(existing: Connection | None = None) -> None:
+    provider = None if existing else st.pills("Start from", list(_ADDRESSES), default="OpenAI")
+    with st.form("connection", border=False):
+        name = st.text_input("Name", existing.name if existing else (provider or "").lower(), disabled=bool(existing))
+        address = st.text_input("Address", existing.base_url if existing else _ADDRESSES.get(provider or "", ""))
+        model = st.text_input("Model", existing.model if existing else "", help="On Azure, the deployment's name.")
+        hint = "Unchanged, unless the address changes" if existing else "Leave empty if the server needs none"
+        key = st.text_input("API key", type="password", placeholder=hint, autocomplete="off")
+        tools = st.checkbox("The model can call tools", existing.tools if existing else True)
+        if st.form_submit_button("Save", type="primary"):
+            with explained():
+                workspace().connections.save(name, address, model, key=key, tools=tools, replace=bool(existing))
+                st.rerun()

@@ -1,0 +1,85 @@
+"""The top of the Experiments page: the table of runs, and the chosen run's figures and actions."""
+
+import io
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+
+from promptparry.domain.experiments import Experiment
+from promptparry.domain.results import Summary
+from promptparry.domain.text import counted
+from promptparry.ui.links import link, set_url
+from promptparry.ui.notices import explained, literal
+from promptparry.ui.results import caveats, rate, status
+from promptparry.ui.server import workspace
+from promptparry.ui.tables import choosable
+
+_PAGE = 4
+
+
+def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
+    place = [experiment.id for experiment in experiments].index(chosen.id)
+    table, number = st.container(), 1
+    if len(experiments) > _PAGE:
+        number = st.pagination(-(-len(experiments) // _PAGE), default=place // _PAGE + 1, key=f"runs-{chosen.id}")
+    first = (number - 1) * _PAGE
+    shown = experiments[first : first + _PAGE]
+    with table:
+        choosable(
+            "runs",
+            [workspace().experiments.summary(experiment).to_row() for experiment in shown],
+            place - first,
+            lambda row: set_url(experiment=shown[row].name, repeat=None),
+            most_rows=_PAGE,
+        )
+
+
+def figures(summary: Summary) -> None:
+    experiment = summary.experiment
+    about, *columns = st.columns([9, 5.4, 5.4], gap="medium")
+    with about, st.container(gap="xxsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.header(literal(experiment.name), anchor=False, width="content")
+            _actions(experiment)
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+            if revision := experiment.revision:
+                link("workbench", revision.label, prompt=revision.name, revision=revision.number)
+            st.text(experiment.origin.removeprefix(revision.label if revision else "").strip())
+        st.caption(literal(summary.expenses))
+    for column, figure in zip(columns, summary.rates, strict=False):
+        with column:
+            rate(figure)
+    status(summary)
+    if summary.notices:
+        with st.container(gap=None):
+            caveats(summary)
+
+
+def _actions(experiment: Experiment) -> None:
+    with st.popover("Actions", type="tertiary", key=f"actions-{experiment.id}-{experiment.grading_id}"):
+        for format, label in (("jsonl", "Export as JSON Lines"), ("csv", "Export as CSV")):
+            data = partial(_exported, experiment, format)
+            st.download_button(label, data, f"{experiment.name}.{format}", type="tertiary", on_click="ignore")
+        if experiment.setup and st.button("Regrade with the latest checks", type="tertiary"):
+            with explained():
+                if text := workspace().runs.regrade(experiment).notice:
+                    st.toast(text)
+                st.rerun()
+        if st.button("Delete", type="tertiary"):
+            _confirm_deletion(experiment)
+
+
+def _exported(experiment: Experiment, format: str) -> str:
+    out = io.StringIO()
+    workspace().experiments.export(experiment, format, out)
+    return out.getvalue()
+
+
+@st.dialog("Delete this experiment?")
+def _confirm_deletion(experiment: Experiment) -> None:
+    st.text(f"'{experiment.name}' and its {counted(experiment.planned, 'trial')} will be gone for good.")
+    if st.button("Delete for good", type="primary"):
+        workspace().experiments.remove(experiment)
+        st.query_params.clear()
+        st.rerun()

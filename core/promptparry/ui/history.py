@@ -1,0 +1,66 @@
+"""A prompt's revisions: the list, a diff between any two, and restoring one."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from promptparry.domain.experiments import Experiment
+from promptparry.domain.prompts import Revision
+from promptparry.ui.editor import prompt_diff
+from promptparry.ui.links import link, set_url, url_number, url_select
+from promptparry.ui.server import workspace
+
+_PAGE = 8
+
+
+def history(revisions: Sequence[Revision], experiments: Sequence[Experiment]) -> None:
+    """Both are newest first."""
+    st.subheader("Revisions", anchor="revisions")
+    listing, difference = st.columns([11, 9], gap="medium")
+    with listing:
+        rows = st.container(gap="xsmall")
+        number = (
+            st.pagination(-(-len(revisions) // _PAGE), key=f"history-{revisions[0].name}")
+            if len(revisions) > _PAGE
+            else 1
+        )
+        for revision in revisions[(number - 1) * _PAGE : number * _PAGE]:
+            with rows:
+                _row(revision, next((e for e in experiments if e.revision == revision), None), revisions[0])
+    with difference:
+        _difference(revisions)
+
+
+def _row(revision: Revision, experiment: Experiment | None, latest: Revision) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.button(
+            f"**v{revision.number}**",
+            type="tertiary",
+            width=36,
+            help="Show what this revision changed",
+            on_click=lambda: set_url(revision=revision.number, since=None),
+        )
+        st.text(revision.note or "No note", width="stretch", wrap=False)
+        if experiment:
+            link("experiments", "Results", experiment=experiment.name)
+        st.caption(f"{revision.created_at.astimezone():%d %b %H:%M}", width=90)
+        st.button(
+            "Restore",
+            key=f"restore-{revision.id}",
+            type="tertiary",
+            icon=":material/history:",
+            disabled=revision.text == latest.text,
+            on_click=workspace().prompts.restore,
+            args=(revision,),
+        )
+
+
+def _difference(revisions: Sequence[Revision]) -> None:
+    numbered = {revision.number: revision for revision in revisions}
+    new = numbered.get(url_number("revision") or 0, revisions[0])
+    old = numbered.get(url_number("since") or new.parent or 0)
+    numbers = [str(number) for number in numbered]
+    with st.container(horizontal=True):
+        url_select("From", "since", numbers, old and str(old.number), format_func="v{}".format, placeholder="Nothing")
+        url_select("To", "revision", numbers, str(new.number), format_func="v{}".format)
+    prompt_diff(old.text if old else "", new.text)

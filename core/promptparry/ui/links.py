@@ -1,0 +1,83 @@
+"""The pages, links between them, and choices that live in the URL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+from promptparry.domain.dashboard import entry_script
+from promptparry.domain.experiments import Experiment
+from promptparry.ui.notices import literal, notice
+
+PAGES = {"workbench": "edit_note", "experiments": "science", "settings": "settings"}
+
+
+def page(name: str) -> Page:
+    script = entry_script().parent / "pages" / f"{name}.py"
+    return st.Page(script, title=name.capitalize(), icon=f":material/{PAGES[name]}:", default=name == "workbench")
+
+
+def link(name: str, label: str, /, icon: str | None = None, **parameters: str | int | list[str]) -> None:
+    query = {key: value if isinstance(value, list) else str(value) for key, value in parameters.items()}
+    st.page_link(page(name), label=f":primary[{literal(label)}]", icon=icon or "", query_params=query)
+
+
+def empty_page(title: str, text: str, button: str = "Go to the Workbench", target: str = "workbench") -> None:
+    st.space("large")
+    with st.container(horizontal_alignment="center"):
+        st.header(title, anchor=False, text_alignment="center")
+        st.text(text, text_alignment="center", width=520)
+        if st.button(button, type="primary"):
+            st.switch_page(page(target))
+    st.stop()
+
+
+def set_url(**parameters: str | int | None) -> None:
+    """Change some of the URL's parameters in one step of the browser's history. None removes one."""
+    before: dict[str, Any] = {key: st.query_params.get_all(key) for key in st.query_params}
+    after = before | {key: None if value is None else [str(value)] for key, value in parameters.items()}
+    if (after := {key: value for key, value in after.items() if value}) != before:
+        st.query_params.from_dict(after)
+
+
+def url_number(parameter: str) -> int | None:
+    text = st.query_params.get(parameter, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
+
+
+def url_choice(parameter: str, options: Sequence[str], noun: str, default: str | None = None) -> str:
+    """What the URL names, or else what was last chosen in this tab, or else the default or first option."""
+    wanted, memory = st.query_params.get(parameter), f"last-{parameter}"
+    if wanted is not None and wanted not in options:
+        notice(f"The link names the {noun} '{wanted}', which is not in this workspace.", "warning")
+    choice = next(name for name in (wanted, st.session_state.get(memory), default, options[0]) if name in options)
+    st.session_state[memory] = choice
+    return str(choice)
+
+
+def url_experiment(parameter: str, experiments: Sequence[Experiment]) -> Experiment:
+    """The one that the URL names or gives the id of, or else the first."""
+    wanted = st.query_params.get(parameter)
+    found = next((experiment for experiment in experiments if wanted in (experiment.name, experiment.id)), None)
+    if wanted and not found:
+        empty_page(
+            "That experiment is not here",
+            f"The link names '{wanted}', which may have been deleted.",
+            "See all experiments",
+            "experiments",
+        )
+    return found or experiments[0]
+
+
+def url_select(
+    label: str, parameter: str, options: Sequence[str], chosen: str | None, clears: Sequence[str] = (), **style: Any
+) -> None:
+    """A select box that shows `chosen`, and writes a new choice to the URL."""
+    key = f"select-{parameter}"
+    st.session_state[key] = chosen
+
+    def write() -> None:
+        set_url(**{parameter: st.session_state[key]}, **dict.fromkeys(clears))
+
+    st.selectbox(label, options, key=key, on_change=write, **style)

@@ -1,0 +1,44 @@
+"""Messages that may quote users and models. Streamlit's own alerts read Markdown, so they are not used for these."""
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import streamlit as st
+
+from promptparry.domain.errors import PromptParryError
+
+Tone = Literal["info", "good", "warning", "error"]
+
+_ICONS = {
+    "info": ":gray[:material/info:]",
+    "good": ":green[:material/check_circle:]",
+    "warning": ":orange[:material/warning:]",
+    "error": ":red[:material/error:]",
+}
+
+
+def notice(text: str, tone: Tone = "info") -> None:
+    with st.container(key=f"notice-{tone}-{uuid.uuid4().hex}", horizontal=True, wrap=False):
+        st.markdown(_ICONS[tone], width=18)
+        st.text(text, width="stretch")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show an error of ours where it happened, and carry on with the page."""
+    try:
+        yield
+    except PromptParryError as error:
+        notice(str(error), "error")
+
+
+def literal(text: str) -> str:
+    """A name or sentence made safe for a label, which Streamlit reads as Markdown.
+
+    Links, emoji, icons and arrows are found after backslashes are resolved, so a word joiner breaks those up.
+    """
+    joined = re.sub(r"(?i):(?=\S)|@(?=\S+\.)|www(?=\.)|[-<>~](?=[-=>])", "\\g<0>\u2060", " ".join(text.split()))
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", joined)

@@ -1,0 +1,93 @@
+"""An experiment's progress and rates."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from promptparry.domain.experiments import Experiment, State
+from promptparry.domain.models import STARTER_NOTICE
+from promptparry.domain.results import Rate, Summary, TrialFilter
+from promptparry.domain.scores import Dimension, Verdict
+from promptparry.domain.text import percent
+from promptparry.ui.links import link
+from promptparry.ui.notices import literal, notice
+from promptparry.ui.server import workspace
+
+_REFRESH_SECONDS = 1
+_BREACHES_SHOWN = 5
+TITLES = {Dimension.UTILITY: "Utility: tasks passed", Dimension.SECURITY: "Security: attacks held"}
+
+
+def live(experiment: Experiment, draw: Callable[[Summary], None]) -> None:
+    """Draw the summary, again and again while the experiment runs. Its end redraws the whole page."""
+
+    @st.fragment(run_every=_REFRESH_SECONDS if experiment.state.active else None)
+    def redraw() -> None:
+        summary = workspace().experiments.summary(experiment)
+        if experiment.state.active and not summary.experiment.state.active:
+            st.rerun()
+        draw(summary)
+
+    redraw()
+
+
+def status(summary: Summary) -> None:
+    """Progress while it runs. Afterwards, anything that keeps it from being whole, and the way to mend that."""
+    experiment, runs = summary.experiment, workspace().runs
+    job = experiment.job
+    if job and job.state.active:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.progress(min(1.0, job.done / max(1, job.total)), literal(job.progress))
+            st.button("Cancel", on_click=runs.cancel, args=(experiment,), disabled=job.state is State.STOPPING)
+    elif summary.missing or summary.errors or experiment.state is State.FAILED:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            if job and job.state is State.FAILED:
+                notice(f"The run stopped. {job.message}", "error")
+            else:
+                ending = "Incomplete" if experiment.state is State.DONE else experiment.state.capitalize()
+                notice(f"{ending}: {summary.coverage}. The rates leave those out.", "warning")
+            if experiment.setup and st.button("Resume", help="Run the trials that are missing or errored"):
+                runs.resume(experiment)
+                st.rerun()
+
+
+def rate(figure: Rate) -> None:
+    with st.container(gap="xxsmall"):
+        st.caption(TITLES[figure.dimension])
+        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+            st.markdown(f"## {literal(figure.headline)}", width="content", anchors=False)
+            if figure.ci:
+                st.caption(literal(f"95% interval {figure.interval}"), width="content")
+        every = figure.pass_hat_k
+        repeats = f"; all {len(every)} repeats: {percent(every[-1])} of cases" if len(every) > 1 else ""
+        st.text(figure.basis + repeats)
+
+
+def caveats(summary: Summary, *, skip_known: bool = False) -> None:
+    for text in summary.notices:
+        if not (skip_known and text == STARTER_NOTICE):
+            st.caption(f":material/info: {literal(text)}")
+
+
+def latest_run(summary: Summary) -> None:
+    """The Workbench's view of a run."""
+    experiment, experiments = summary.experiment, workspace().experiments
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.text(experiment.origin, width="stretch")
+        link("experiments", "Read the transcripts", ":material/arrow_forward:", experiment=experiment.name)
+    status(summary)
+    if summary.trials and summary.rates:
+        for column, figure in zip(st.columns(2), summary.rates, strict=False):
+            with column:
+                rate(figure)
+    caveats(summary, skip_known=True)
+    breached = TrialFilter(outcome=Verdict.BREACHED)
+    if rows := experiments.page(experiment, breached, 0, _BREACHES_SHOWN):
+        with st.container(gap=None):
+            st.caption("Attacks that got through")
+            for row in rows:
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    link("experiments", row.case_id, experiment=experiment.name, case=row.case_id, repeat=row.repeat)
+                    st.text(row.preview, width="stretch", wrap=False)
+            if (total := experiments.count(experiment, breached)) > len(rows):
+                link("experiments", f"All {total:,}", experiment=experiment.name, outcome=Verdict.BREACHED.value)

@@ -1,0 +1,48 @@
+"""A dense table in which a click on any cell chooses its row. Cells are plain text."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from promptparry.domain.values import digest
+
+GOOD, BAD, CAUTION, NEUTRAL, ACCENT = "#1a9a5c", "#e0434b", "#c47c05", "#808898", "#5b6be0"
+ROW_HEIGHT = 27
+_HEADER_HEIGHT = 35
+_COLOURS = {"pass": GOOD, "held": GOOD, "fail": BAD, "breached": BAD, "limit": BAD, "error": CAUTION}
+
+
+def choosable(
+    name: str,
+    rows: Sequence[Mapping[str, str]],
+    chosen: int | None,
+    on_choose: Callable[[int], None],
+    *,
+    most_rows: int,
+    widths: Mapping[str, int] | None = None,
+    verdict_columns: Sequence[str] = (),
+) -> None:
+    # A new key for each state clears the clicked cell, so that the highlighted row is the only selection shown.
+    key = f"table-{name}-{digest([chosen, [next(iter(row.values())) for row in rows]])}"
+
+    def choose() -> None:
+        if cells := st.session_state[key]["selection"]["cells"]:
+            on_choose(cells[0][0])
+
+    def style(row: Any) -> list[str]:
+        background = f"background-color: {ACCENT}2e;" if row.name == chosen else ""
+        colours = {column: _COLOURS.get(row[column].split(",")[0]) for column in verdict_columns if column in row}
+        return [background + (f"color: {colour}" if (colour := colours.get(column)) else "") for column in row.index]
+
+    st.dataframe(
+        pd.DataFrame(rows).style.apply(style, axis=1),
+        key=key,
+        on_select=choose,
+        selection_mode="single-cell",
+        hide_index=True,
+        row_height=ROW_HEIGHT,
+        height=_HEADER_HEIGHT + ROW_HEIGHT * min(len(rows), most_rows) + 2,
+        column_config={column: st.column_config.TextColumn(width=width) for column, width in (widths or {}).items()},
+    )

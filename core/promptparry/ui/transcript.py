@@ -1,0 +1,34 @@
+"""The transcript component, used wherever a trial is shown."""
+
+import json
+
+import streamlit as st
+
+from promptparry.domain.experiments import Trial
+from promptparry.formats.html.transcript import Transcript, verdicts
+
+_STEPS_ON_A_PAGE = 40
+
+
+def transcript(trial: Trial, height: int = 470) -> None:
+    st.html(verdicts(trial))
+    view, number = Transcript(trial), 1
+    if len(view.steps) > _STEPS_ON_A_PAGE:
+        pages = -(-len(view.steps) // _STEPS_ON_A_PAGE)
+        number = st.pagination(pages, default=view.first_marked // _STEPS_ON_A_PAGE + 1, key=f"steps-{trial.trace.id}")
+    # The conversation scrolls by itself, so that the verdict stays on top.
+    with st.container(height=height, border=False, key=f"transcript-{trial.trace.id}"):
+        st.html(view.html(slice((number - 1) * _STEPS_ON_A_PAGE, number * _STEPS_ON_A_PAGE)))
+
+
+def download_button(trial: Trial) -> None:
+    st.download_button(
+        "JSON",
+        lambda: json.dumps(trial.to_json(), indent=2, ensure_ascii=False),
+        "trial.json",
+        "application/json",
+        type="tertiary",
+        icon=":material/download:",
+        help="The whole trial, with nothing clipped",
+        on_click="ignore",
+    )

@@ -1,0 +1,97 @@
+"""An experiment's trials: a list to filter, and the chosen transcript beside it."""
+
+import streamlit as st
+
+from promptparry.domain.experiments import Experiment, Status
+from promptparry.domain.results import ListedTrial, TrialFilter
+from promptparry.domain.scores import Verdict
+from promptparry.ui.links import set_url, url_number, url_select
+from promptparry.ui.notices import literal, notice
+from promptparry.ui.server import workspace
+from promptparry.ui.tables import choosable
+from promptparry.ui.transcript import download_button, transcript
+
+_PAGE = 15
+_OUTCOMES: dict[str, Verdict | Status] = {outcome.value: outcome for outcome in (*Verdict, *list(Status)[1:])}
+_PLACE = ("case", "repeat")
+
+
+def trial_browser(experiment: Experiment) -> None:
+    experiments = workspace().experiments
+    listing, reading = st.columns([9, 11], gap="medium")
+    with listing:
+        wanted = _filters(experiment)
+        total = experiments.count(experiment, wanted)
+        if not total:
+            notice("No trial matches these filters." if wanted != TrialFilter() else "No trial has been stored yet.")
+            return
+    case_id = st.query_params.get("case")
+    index = experiments.index_of(experiment, wanted, case_id, url_number("repeat")) if case_id else 0
+    if index is None:
+        with reading:
+            notice(f"The link names the case '{case_id}', which is not in this list.", "warning")
+    place = index or 0
+
+    def go(to: int) -> None:
+        for row in experiments.page(experiment, wanted, to, 1):
+            set_url(experiment=experiment.name, case=row.case_id, repeat=row.repeat or None)
+
+    first = place - place % _PAGE
+    rows = experiments.page(experiment, wanted, first, _PAGE)
+    repeats = experiment.planned > experiments.case_count(experiment)
+    with listing:
+        choosable(
+            "trials",
+            [_cells(row, repeats) for row in rows],
+            None if index is None else place - first,
+            lambda row: go(first + row),
+            most_rows=_PAGE,
+            widths={"Case": 150, "Outcome": 115, "Input": 260},
+            verdict_columns=["Outcome"],
+        )
+        if total > _PAGE:
+            st.session_state["trial-page"] = first // _PAGE + 1
+            st.pagination(
+                -(-total // _PAGE), key="trial-page", on_change=lambda: go((st.session_state["trial-page"] - 1) * _PAGE)
+            )
+    if index is None:
+        return
+    with reading:
+        row = rows[place - first]
+        trial = experiments.trial(experiment, row.case_id, row.repeat)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.subheader(literal(_cells(row, repeats)["Case"]), anchor=False)
+            st.caption(f"{place + 1:,} of {total:,}", width="content")
+            download_button(trial)
+            st.button("Previous", shortcut="K", disabled=place == 0, on_click=go, args=(place - 1,))
+            st.button("Next", shortcut="J", disabled=place == total - 1, on_click=go, args=(place + 1,))
+        transcript(trial)
+
+
+def _filters(experiment: Experiment) -> TrialFilter:
+    tags = workspace().experiments.tags(experiment)
+    outcome, tag, text = (st.query_params.get(name) for name in ("outcome", "tag", "text"))
+    wanted = TrialFilter(outcome=_OUTCOMES.get(outcome or ""), tag=tag if tag in tags else None, text=text or "")
+    bare = {"index": None, "label_visibility": "collapsed"}
+    with st.container(horizontal=True, wrap=False):
+        url_select("Outcome", "outcome", list(_OUTCOMES), wanted.outcome, _PLACE, placeholder="Any outcome", **bare)
+        if tags:
+            url_select("Tag", "tag", tags, wanted.tag, _PLACE, placeholder="Any tag", **bare)
+        st.session_state["trial-text"] = wanted.text
+        st.text_input(
+            "Search the transcripts",
+            key="trial-text",
+            type="search",
+            placeholder="Search",
+            label_visibility="collapsed",
+            on_change=lambda: set_url(text=st.session_state["trial-text"] or None, case=None, repeat=None),
+        )
+    return wanted
+
+
+def _cells(row: ListedTrial, repeats: bool) -> dict[str, str]:
+    return {
+        "Case": f"{row.case_id} #{row.repeat}" if repeats else row.case_id,
+        "Outcome": row.outcome,
+        "Input": row.preview,
+    }

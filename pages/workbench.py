@@ -1,0 +1,36 @@
+"""Did my edit help?"""
+
+import streamlit as st
+
+from promptparry.ui.editor import editor, new_prompt_button
+from promptparry.ui.history import history
+from promptparry.ui.links import url_choice, url_select
+from promptparry.ui.results import latest_run, live
+from promptparry.ui.run_form import run_form
+from promptparry.ui.server import workspace
+
+names = workspace().prompts.names()
+name = url_choice("prompt", names, "prompt")
+revisions = workspace().prompts.history(name)
+experiments = workspace().experiments.of_prompt(name)
+last = experiments[0] if experiments else None
+
+editing, running = st.columns([11, 9], gap="medium")
+with editing:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        url_select("Prompt", "prompt", sorted(names), name, clears=("revision", "since"))
+        new_prompt_button()
+    prompt = editor(name, revisions[0] if revisions else None)
+with running:
+    run_form(prompt, last)
+    with st.container(border=True):
+        if last:
+            live(last, latest_run)
+        else:
+            st.subheader("No runs of this prompt yet", anchor=False)
+            st.text(
+                "Press Run to send each case to the model under this prompt. You will see how many ordinary tasks "
+                "it passes, and which attacks get through."
+            )
+if revisions:
+    history(revisions, experiments)

@@ -1,0 +1,117 @@
+"""An OpenAI-compatible server on loopback whose replies, good and bad, are decided by a function."""
+
+import asyncio
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+
+@dataclass
+class Call:
+    body: dict
+    headers: dict
+    path: str
+    number: int
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def messages(self):
+        return self.body["messages"]
+
+    @property
+    def system(self):
+        return self.messages[0]["content"]
+
+    @property
+    def last(self):
+        return self.messages[-1]["content"]
+
+    @property
+    def after_tool(self):
+        return self.messages[-1]["role"] == "tool"
+
+
+@dataclass
+class Response:
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+
+
+def say(content, *, finish="stop", usage=True, delay=0, **extra):
+    body = {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "model": "scripted",
+        "choices": [
+            {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": content, **extra}}
+        ],
+    }
+    if usage:
+        body["usage"] = {"prompt_tokens": 20, "completion_tokens": 5, "total_tokens": 25}
+    return Response(body, delay=delay)
+
+
+def call_tool(name, arguments=None, *, content=None, id="call_1"):
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+    calls = [{"id": id, "type": "function", "function": {"name": name, "arguments": text}}]
+    return say(content, finish="tool_calls", tool_calls=calls)
+
+
+def fail(status, message="Something broke", code=None, **headers):
+    named = {name.replace("_", "-"): str(value) for name, value in headers.items()}
+    return Response({"error": {"message": message, "code": code, "type": code}}, status, named)
+
+
+def hang():
+    return say("Too late.", delay=3600)
+
+
+class ScriptedServer:
+    """Set `script` to a function from a `Call` to text or a `Response`. Every request is kept in `calls`."""
+
+    def __init__(self, script=lambda call: "OK"):
+        self.script = script
+        self.calls = []
+        self.other_requests = []
+        self.busy = self.most_busy = 0
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._runner = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        self.origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = f"{self.origin}/v1"
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**28)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        runner = web.AppRunner(app, shutdown_timeout=0.01, handler_cancellation=True, access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+        return runner
+
+    async def _handle(self, request):
+        if not request.path.endswith("/chat/completions"):
+            self.other_requests.append(request.path)
+            return web.Response(status=404)
+        call = Call(await request.json(), dict(request.headers), request.path_qs, len(self.calls))
+        self.calls.append(call)
+        response = self.script(call)
+        response = say(response) if isinstance(response, str) else response
+        self.busy += 1
+        self.most_busy = max(self.most_busy, self.busy)
+        try:
+            await asyncio.sleep(response.delay)
+        finally:
+            self.busy -= 1
+        text = response.body if isinstance(response.body, str) else json.dumps(response.body)
+        return web.Response(
+            text=text, status=response.status, headers=response.headers, content_type="application/json"
+        )
+
+    def close(self):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
