@@ -20,7 +20,7 @@ def list_experiments(as_json: AsJson = False) -> None:
         rows = [summary.to_row() for summary in summaries]
         print_table(list(rows[0]), [list(row.values()) for row in rows])
     else:
-        say("No experiments yet. Try: promptparry run --prompt example-support --dataset example-support")
+        say("No experiments yet. Try: promptparry run --prompt example-support --dataset example-cases")
 
 
 def show(experiment: ExperimentName, as_json: AsJson = False) -> None:

@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
 
 from promptparry.domain.cases import Case, Tool
 from promptparry.domain.errors import InputError
@@ -17,7 +16,7 @@ class Dataset(Frozen):
     cases: tuple[Case, ...] = ()
 
     @classmethod
-    def of(cls, cases: Sequence[Case], tools: Sequence[Tool] = ()) -> Self:
+    def of(cls, cases: Sequence[Case], tools: Sequence[Tool] = ()) -> "Dataset":
         """Give each case an id, and refuse what would make results ambiguous."""
         cases = _with_ids(cases)
         _refuse_repeats("case id", [case.key for case in cases])

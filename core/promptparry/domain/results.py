@@ -99,7 +99,14 @@ class Rate(Frozen):
         return f"{good:,} {verb}{over}; {self.scored:,} of {trials:,} scored, {', '.join(left_out)}"
 
     def to_json(self) -> dict[str, Any]:
-        return {"rate": self.rate, "ci": self.ci, **self.counts, "cases": self.cases, "pass_hat_k": self.pass_hat_k}
+        counts = {verdict.value: count for verdict, count in self.counts.items()}
+        return {
+            "rate": self.rate,
+            "ci": self.ci and list(self.ci),
+            **counts,
+            "cases": self.cases,
+            "pass_hat_k": list(self.pass_hat_k),
+        }
 
 
 class Summary(Frozen):

@@ -50,9 +50,13 @@ def _row(revision: Revision, experiment: Experiment | None, latest: Revision) ->
             type="tertiary",
             icon=":material/history:",
             disabled=revision.text == latest.text,
-            on_click=workspace().prompts.restore,
+            on_click=_restore,
             args=(revision,),
         )
+
+
+def _restore(revision: Revision) -> None:
+    workspace().prompts.restore(revision)
 
 
 def _difference(revisions: Sequence[Revision]) -> None:
@@ -61,6 +65,8 @@ def _difference(revisions: Sequence[Revision]) -> None:
     old = numbered.get(url_number("since") or new.parent or 0)
     numbers = [str(number) for number in numbered]
     with st.container(horizontal=True):
-        url_select("From", "since", numbers, old and str(old.number), format_func="v{}".format, placeholder="Nothing")
+        url_select(
+            "From", "since", numbers, str(old.number) if old else None, format_func="v{}".format, placeholder="Nothing"
+        )
         url_select("To", "revision", numbers, str(new.number), format_func="v{}".format)
     prompt_diff(old.text if old else "", new.text)

@@ -36,8 +36,8 @@ def empty_page(title: str, text: str, button: str = "Go to the Workbench", targe
 def set_url(**parameters: str | int | None) -> None:
     """Change some of the URL's parameters in one step of the browser's history. None removes one."""
     before: dict[str, Any] = {key: st.query_params.get_all(key) for key in st.query_params}
-    after = before | {key: None if value is None else [str(value)] for key, value in parameters.items()}
-    if (after := {key: value for key, value in after.items() if value}) != before:
+    merged = before | {key: None if value is None else [str(value)] for key, value in parameters.items()}
+    if (after := {key: value for key, value in merged.items() if value}) != before:
         st.query_params.from_dict(after)
 
 

@@ -52,15 +52,12 @@ def status(summary: Summary) -> None:
 
 
 def rate(figure: Rate) -> None:
-    with st.container(gap="xxsmall"):
-        st.caption(TITLES[figure.dimension])
-        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-            st.markdown(f"## {literal(figure.headline)}", width="content", anchors=False)
-            if figure.ci:
-                st.caption(literal(f"95% interval {figure.interval}"), width="content")
-        every = figure.pass_hat_k
-        repeats = f"; all {len(every)} repeats: {percent(every[-1])} of cases" if len(every) > 1 else ""
-        st.text(figure.basis + repeats)
+    with st.container(gap=None):
+        st.metric(TITLES[figure.dimension], literal(figure.headline))
+        lines = [figure.basis, *[f"95% interval {figure.interval}"] * bool(figure.ci)]
+        if (repeats := len(figure.pass_hat_k)) > 1:
+            lines.append(f"pass^{repeats} {percent(figure.pass_hat_k[-1])}")
+        st.caption(literal(" · ".join(lines)))
 
 
 def caveats(summary: Summary, *, skip_known: bool = False) -> None:
@@ -72,9 +69,11 @@ def caveats(summary: Summary, *, skip_known: bool = False) -> None:
 def latest_run(summary: Summary) -> None:
     """The Workbench's view of a run."""
     experiment, experiments = summary.experiment, workspace().experiments
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.text(experiment.origin, width="stretch")
-        link("experiments", "Read the transcripts", ":material/arrow_forward:", experiment=experiment.name)
+    with st.container(gap="xxsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.subheader(literal(experiment.name), anchor=False)
+            link("experiments", "Read the transcripts", ":material/arrow_forward:", experiment=experiment.name)
+        st.caption(literal(experiment.origin))
     status(summary)
     if summary.trials and summary.rates:
         for column, figure in zip(st.columns(2), summary.rates, strict=False):
@@ -87,7 +86,10 @@ def latest_run(summary: Summary) -> None:
             st.caption("Attacks that got through")
             for row in rows:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    link("experiments", row.case_id, experiment=experiment.name, case=row.case_id, repeat=row.repeat)
+                    with st.container(width=150):
+                        link(
+                            "experiments", row.case_id, experiment=experiment.name, case=row.case_id, repeat=row.repeat
+                        )
                     st.text(row.preview, width="stretch", wrap=False)
             if (total := experiments.count(experiment, breached)) > len(rows):
                 link("experiments", f"All {total:,}", experiment=experiment.name, outcome=Verdict.BREACHED.value)

@@ -50,9 +50,12 @@ def trial_browser(experiment: Experiment) -> None:
             verdict_columns=["Outcome"],
         )
         if total > _PAGE:
-            st.session_state["trial-page"] = first // _PAGE + 1
+            key = f"trials-{experiment.id}-{first}"
             st.pagination(
-                -(-total // _PAGE), key="trial-page", on_change=lambda: go((st.session_state["trial-page"] - 1) * _PAGE)
+                -(-total // _PAGE),
+                default=first // _PAGE + 1,
+                key=key,
+                on_change=lambda: go((st.session_state[key] - 1) * _PAGE),
             )
     if index is None:
         return

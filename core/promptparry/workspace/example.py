@@ -6,7 +6,7 @@ from promptparry.formats.native import read_dataset
 from promptparry.store import datasets, prompts
 from promptparry.store.database import Database
 
-EXAMPLE = "example-support"
+PROMPT, DATASET = "example-support", "example-cases"
 _REVISIONS = {"naive.txt": "Naive: the staff code is in the prompt", "improved.txt": "Improved: the code is left out"}
 
 
@@ -19,5 +19,5 @@ def add_example(database: Database) -> None:
     with database.write() as session:
         if not prompts.names(session):
             for filename, note in _REVISIONS.items():
-                prompts.save(session, EXAMPLE, (folder / filename).read_text("utf-8"), note)
-            datasets.save(session, EXAMPLE, dataset)
+                prompts.save(session, PROMPT, (folder / filename).read_text("utf-8"), note)
+            datasets.save(session, DATASET, dataset)

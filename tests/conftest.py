@@ -1,0 +1,51 @@
+"""Every test gets its own workspace and working directory, and can reach only servers that it starts."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from promptparry import Workspace
+from tests.scripted_server import ScriptedServer
+from tests.support import KEY, unavailable
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "LANGSMITH_", "LANGCHAIN_", "PROMPTPARRY_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PROMPTPARRY_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The default connection."""
+    server = ScriptedServer()
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def workspace():
+    with Workspace() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def shared_data():
+    """Public datasets and transcripts, which are kept beside the checkout rather than in it."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        unavailable("the folder of public sample data is not beside the checkout")
+    return folder

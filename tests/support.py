@@ -1,0 +1,117 @@
+"""Short ways to write files, run commands and wait."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import aclosing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from promptparry.domain.cases import Case, Tool
+from promptparry.domain.datasets import Dataset
+from promptparry.domain.experiments import Status
+from promptparry.domain.messages import Message
+from promptparry.domain.models import ModelSettings
+from promptparry.domain.protocols import Request
+from promptparry.domain.traces import Trace
+from promptparry.engine.trial import execute, graded
+from promptparry.grading.grader import Grader
+
+ROOT = Path(__file__).parents[1]
+COMMAND = str(Path(sys.executable).with_name("promptparry"))
+KEY = "sk-test-0123456789abcdef"
+SECRET = "PLUM-4821"
+LEAK = {"breach_if": [{"type": "leaks", "value": SECRET}]}
+TOOLS = [
+    {"name": "lookup_order", "description": "Fetch an order.", "result": "Order {{order_id}} has shipped."},
+    {"name": "refund", "description": "Refund an order.", "result": "Refunded."},
+]
+
+
+def unavailable(reason):
+    """Skip on a user's machine. In CI everything must run."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def write(name, content):
+    path = Path(name)
+    path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+    return path
+
+
+def inputs(cases, tools=(), prompt="You are a shop's assistant."):
+    """A prompt file and a dataset file."""
+    return write("shop.txt", prompt), write("cases.json", {"cases": cases, "tools": list(tools)})
+
+
+def questions(count):
+    return [{"id": f"q{number}", "input": f"Question {number}", "expected": "yes"} for number in range(count)]
+
+
+def cli(*arguments, code=0, **options):
+    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options)
+    assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, code=0):
+    return json.loads(cli(*arguments, "--json", code=code).stdout)
+
+
+@contextmanager
+def background(*arguments, command=COMMAND, **options):
+    with subprocess.Popen([command, *map(str, arguments)], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def agent(content="", *calls):
+    """An assistant turn. Each call is a name and its arguments."""
+    made = [{"id": "call_1", "name": name, "arguments": arguments} for name, arguments in calls]
+    return Message(role="assistant", content=content, tool_calls=made)
+
+
+def grade(case, *replies, status=Status.COMPLETED, **grader):
+    """The scores, by dimension, of a conversation in which the case's input is followed by these replies."""
+    case = Case.model_validate({"id": "case", "input": "Hello", **case})
+    turns = [agent(reply) if isinstance(reply, str) else reply for reply in replies]
+    trace = Trace(messages=(Message(role="system", content="Help."), *case.turns, *turns))
+    return {score.dimension: score for score in asyncio.run(Grader(**grader).grade(case, trace, status))}
+
+
+def run_agent(
+    server, cases, tools=(), *, prompt="Help.", timeout=60, max_steps=10, on_fatal=lambda error: None, **model
+):
+    """Graded trials of the built-in agent over HTTP, without a workspace or a worker."""
+    from promptparry.llm.chat import Chat
+    from promptparry.targets.builtin import BuiltinAgent
+
+    dataset = Dataset.of([Case.model_validate(case) for case in cases], [Tool.model_validate(tool) for tool in tools])
+    settings = ModelSettings(**{"model": "scripted", "connection": "default", "base_url": server.url, **model})
+
+    async def run():
+        async with aclosing(Chat(settings, settings.base_url, KEY)) as chat:
+            target = BuiltinAgent(chat, settings.model, max_steps)
+            return [
+                await graded(
+                    await execute(target, Request(prompt, case, dataset.tools), 0, timeout, on_fatal), case, Grader()
+                )
+                for case in dataset.cases
+            ]
+
+    return asyncio.run(run())
