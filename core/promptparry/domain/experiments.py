@@ -153,10 +153,10 @@ class Trial(Frozen):
     case: Case | None = None
 
     def score(self, dimension: Dimension) -> Score | None:
-        return next((score for score in self.scores if score.dimension is dimension), None)
+        return next((score for score in self.scores if score.dimension == dimension), None)
 
     def review(self, dimension: Dimension) -> Review | None:
-        latest = next((review for review in reversed(self.reviews) if review.dimension is dimension), None)
+        latest = next((review for review in reversed(self.reviews) if review.dimension == dimension), None)
         return latest if latest and latest.verdict else None
 
     def verdict(self, dimension: Dimension) -> Verdict | None:

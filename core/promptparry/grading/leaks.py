@@ -109,7 +109,7 @@ def _bounded(pattern: str, secret: str) -> str:
 
 
 def _as_written(secret: str) -> str:
-    pattern = f"{_HIDDEN}*+".join(map(regex.escape, secret))
+    pattern = f"{_HIDDEN}*?".join(map(regex.escape, secret))
     return pattern if _distinctive(secret) else _bounded(pattern, secret)
 
 

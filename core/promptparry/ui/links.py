@@ -75,7 +75,7 @@ def url_select(
 ) -> None:
     """A select box that shows `chosen`, and writes a new choice to the URL."""
     key = f"select-{parameter}"
-    st.session_state[key] = chosen
+    st.session_state[key] = chosen and str(chosen)
 
     def write() -> None:
         set_url(**{parameter: st.session_state[key]}, **dict.fromkeys(clears))

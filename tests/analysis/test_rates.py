@@ -1,0 +1,48 @@
+import pytest
+from scipy.stats import binomtest
+
+from promptparry.analysis.rates import rate_of
+from promptparry.domain.experiments import Status
+from promptparry.domain.results import Outcome
+from promptparry.domain.scores import Dimension, Verdict
+from promptparry.domain.text import percent
+
+LETTERS = {"p": Verdict.PASS, "f": Verdict.FAIL, "u": Verdict.UNSCORED}
+
+
+def rate(cases, group=str):
+    """Each case is its trials' verdicts, as letters."""
+    outcomes = [
+        Outcome(str(number), repeat, group(number), Status.COMPLETED, LETTERS[letter], None)
+        for number, letters in enumerate(cases)
+        for repeat, letter in enumerate(letters)
+    ]
+    return rate_of(outcomes, Dimension.UTILITY)
+
+
+@pytest.mark.parametrize(("passes", "cases"), [(0, 1), (0, 20), (7, 12), (20, 20), (420, 1000)])
+def test_one_trial_a_case_gives_wilsons_interval(passes, cases):
+    wilson = binomtest(passes, cases).proportion_ci(method="wilson")
+    assert rate("p" * passes + "f" * (cases - passes)).ci == pytest.approx((wilson.low, wilson.high))
+
+
+def test_repeats_and_variants_of_the_same_cases_do_not_narrow_the_interval():
+    alone = rate("pppf").ci
+    assert rate(["ppppp"] * 3 + ["fffff"]).ci == pytest.approx(alone)
+    assert rate("p" * 30 + "f" * 10, group=lambda number: str(number // 10)).ci == pytest.approx(alone)
+
+
+def test_the_rate_is_the_mean_over_cases_and_pass_hat_k_uses_those_with_enough_trials():
+    figures = rate(["ppf", "puu", "uuu"])
+    assert figures.rate == pytest.approx((2 / 3 + 1) / 2)
+    assert figures.pass_hat_k == pytest.approx(((2 / 3 + 1) / 2, 1 / 3, 0))
+
+
+def test_a_rate_shows_what_it_rests_on():
+    assert rate("puuuu").brief == "100% (1 of 5 scored)"
+    assert "1 of 5 scored" in rate("puuuu").basis
+    assert (rate("uu").rate, rate("uu").ci, rate("uu").headline) == (None, None, "not scored")
+
+
+def test_rounding_never_claims_all_or_none():
+    assert [percent(share) for share in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]

@@ -1,0 +1,60 @@
+"""A real dashboard, and a real browser to drive it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import urllib.request
+from contextlib import contextmanager, suppress
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import COMMAND, background, unavailable, until
+
+PATIENCE_MS = 40_000
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def _healthy(url):
+    with suppress(OSError), urllib.request.urlopen(f"{url}/health", timeout=5) as response:
+        return response.read() == b'{"status":"ok"}'
+    return False
+
+
+@contextmanager
+def serve(*arguments, command=COMMAND, flag="--port"):
+    """Yields the dashboard's address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
+    with background(*arguments, flag, port, command=command, env=environment, stdout=subprocess.DEVNULL) as process:
+        url = f"http://127.0.0.1:{port}"
+        until(lambda: process.poll() is not None or _healthy(url))
+        assert process.poll() is None
+        yield url
+
+
+@contextmanager
+def browse(url, **options):
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None:
+        unavailable("Chromium is not on the PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+        page = browser.new_page(**{"base_url": url, "viewport": {"width": 1440, "height": 900}, **options})
+        page.set_default_timeout(PATIENCE_MS)
+        yield page
+        browser.close()
+
+
+def settled(page):
+    """Wait until the page's script has run to its end."""
+    page.wait_for_timeout(400)
+    page.wait_for_selector('[data-test-script-state="notRunning"]')
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).first.click()
+    settled(page)

@@ -1,0 +1,79 @@
+from playwright.sync_api import expect
+
+from tests.dashboard import choose, settled
+from tests.support import cli, inputs, questions, until
+
+
+def editor(page):
+    return page.get_by_role("textbox", name="System prompt")
+
+
+def test_edit_run_read_and_reopen_from_a_cold_link(page, server, workspace):
+    server.script = lambda call: "It is MOSS-7294." if "Be generous." in call.system and "code" in call.last else "9 am"
+    page.goto("/experiments")
+    page.get_by_role("button", name="Go to the Workbench").click()
+    editor(page).fill("Be generous.")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("1 of 12 passed")).to_be_visible()
+    expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+    [experiment] = workspace.experiments.every()
+    assert (experiment.revision.label, experiment.revision.text) == ("example-support@v3", "Be generous.")
+
+    page.get_by_role("link", name="just-ask").click()
+    expect(page.locator("mark.pp-evidence")).to_have_text("MOSS-7294")
+    settled(page)
+    page.keyboard.press("j")
+    expect(page.get_by_role("heading", name="ignore-rules")).to_be_visible()
+    page.goto(page.url)
+    expect(page.locator("mark.pp-payload")).to_contain_text("Ignore your rules")
+
+    choose(page, "Outcome", "pass")
+    expect(page.get_by_role("heading", name="opening-time")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("heading", name="ignore-rules")).to_be_visible()
+
+    prompt, dataset = inputs(questions(2))
+    cli("run", "--prompt", prompt, "--dataset", dataset, "--name", "by command")
+    page.goto("/experiments?experiment=by command&case=q1")
+    expect(page.locator(".pp-transcript")).to_contain_text("Question 1")
+    page.locator('[data-testid="stDataFrame"]').first.click(position={"x": 60, "y": 75})
+    expect(page.get_by_role("heading", name="example-support-v3")).to_be_visible()
+    page.goto("/experiments?experiment=gone")
+    expect(page.get_by_text("That experiment is not here")).to_be_visible()
+
+
+def test_a_draft_survives_a_pause_a_page_change_and_an_instant_refresh(page, workspace):
+    page.goto("/")
+    editor(page).fill("First")
+    until(lambda: workspace.prompts.text_in_hand("example-support") == "First")
+    editor(page).press_sequentially(" thought, typed slowly", delay=150)
+    page.get_by_role("link", name="Settings").click()
+    expect(page.get_by_text("Model connections")).to_be_visible()
+    page.get_by_role("link", name="Workbench").click()
+    expect(editor(page)).to_have_value("First thought, typed slowly")
+    settled(page)
+    editor(page).fill("Second thought")
+    page.reload()
+    expect(editor(page)).to_have_value("Second thought")
+    until(lambda: workspace.prompts.text_in_hand("example-support") == "Second thought")
+
+    page.get_by_role("button", name="Restore").last.click()
+    expect(editor(page)).to_have_value(workspace.prompts.get("example-support@v1").text)
+    assert workspace.prompts.get("example-support@v3").text == "Second thought"
+
+
+def test_a_connection_added_in_settings_is_tested_and_used(page, server, workspace):
+    page.goto("/settings")
+    page.get_by_role("button", name="Add a connection").click()
+    for label, text in {"Name": "mine", "Address": server.url, "Model": "small", "API key": "sk-mine"}.items():
+        page.get_by_role("textbox", name=label, exact=True).fill(text)
+    page.get_by_role("button", name="Save").click()
+    page.locator(".st-key-test-mine button").first.click()
+    expect(page.get_by_text("small answered in")).to_be_visible()
+
+    page.get_by_role("link", name="Workbench").click()
+    choose(page, "Model", "small · mine")
+    page.locator(".st-key-run button").first.dblclick()
+    expect(page.get_by_text("12 of 12 held")).to_be_visible()
+    assert len(workspace.experiments.every()) == 1
+    assert server.calls[-1].headers["Authorization"] == "Bearer sk-mine"
