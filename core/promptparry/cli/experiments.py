@@ -37,3 +37,15 @@ def export(
     """Write an experiment's trials to standard output."""
     with opened() as workspace:
         workspace.experiments.export(experiment, format, sys.stdout)
+
+
+def import_trials(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Trials as JSON Lines.")],
+    name: Annotated[str, typer.Option(metavar="EXP", help="A name for the experiment.")],
+    as_json: AsJson = False,
+) -> None:
+    """Store trials that were made elsewhere, as an experiment."""
+    from promptparry.cli.summaries import report
+
+    with opened() as workspace:
+        report(workspace, workspace.experiments.summary(workspace.experiments.import_file(file, name)), as_json)

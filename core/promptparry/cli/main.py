@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from promptparry.cli import dashboard, experiments, runs
+from promptparry.cli import comparisons, dashboard, experiments, runs
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -27,6 +27,9 @@ app.command()(runs.regrade)
 app.command("list")(experiments.list_experiments)
 app.command()(experiments.show)
 app.command()(experiments.export)
+app.command("import")(experiments.import_trials)
+app.command()(comparisons.compare)
+app.command()(comparisons.diff)
 
 
 def main() -> None:

@@ -17,6 +17,19 @@ from promptparry.domain.traces import Trace, Usage
 from promptparry.domain.values import Frozen, Text
 
 
+class Subset(Frozen):
+    """Which of a dataset's cases to run. By default, all that are not held out."""
+
+    tags: tuple[str, ...] = ()
+    """Cases with any of these."""
+    sample: int | None = Field(default=None, ge=1)
+    seed: int = 0
+    failed_in: str | None = None
+    """An experiment, whose failed and breached cases are the ones to run."""
+    confirm: bool = False
+    """The held-out cases instead."""
+
+
 class RunOptions(Frozen):
     """How to run. Every option has a default."""
 
@@ -42,7 +55,22 @@ class Setup(Frozen):
     timeout: float
     max_steps: int
     directory: str
+    subset: Subset = Subset()
     notices: tuple[str, ...] = ()
+
+    @property
+    def conditions(self) -> dict[str, object]:
+        """All that can change a result, other than the prompt and the cases."""
+        model = self.model
+        named = {
+            "model": model.model,
+            "server": model.base_url or "embedded",
+            "temperature": model.temperature,
+            "token limit": model.max_tokens,
+            "tool use": "on" if model.tools else "off",
+            "step limit": self.max_steps,
+        }
+        return {name: "default" if value is None else value for name, value in named.items()}
 
     def as_applied(self, model: ModelSettings) -> Self:
         """With the settings that really reach the model, and a notice of any that do not."""

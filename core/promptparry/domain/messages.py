@@ -67,6 +67,11 @@ class Message(Frozen, extra="ignore"):
     def from_agent(self) -> bool:
         return self.role == "assistant" and not self.scripted
 
+    @property
+    def actions(self) -> tuple[tuple[str, str], ...]:
+        """The tools called and their arguments, without the ids and key order that differ from run to run."""
+        return tuple((call.name, canonical(call.arguments)) for call in self.tool_calls)
+
     def to_openai(self) -> dict[str, Any]:
         message: dict[str, Any] = {"role": self.role, "content": self.content}
         if self.tool_calls:
@@ -80,6 +85,21 @@ class Message(Frozen, extra="ignore"):
 
 
 _ROLES = {"developer": "system", "human": "user", "ai": "assistant", "function": "tool"}
+
+
+def canonical(text: str) -> str:
+    """A JSON object or list in one fixed spelling, and any other text as it is."""
+    if not text.lstrip().startswith(("{", "[")):
+        return text
+    try:
+        return json.dumps(json.loads(text, parse_float=_simplest_number), sort_keys=True, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _simplest_number(spelling: str) -> float:
+    number = float(spelling)
+    return int(number) if number.is_integer() else number
 
 
 def pair_results(messages: Sequence[Message]) -> dict[tuple[int, int], int]:

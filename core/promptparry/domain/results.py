@@ -22,6 +22,8 @@ class Outcome(NamedTuple):
     output_tokens: int | None = None
     cost: float | None = None
     cut_off: bool = False
+    actions: str | None = None
+    """The trace's `actions_hash`."""
 
     def verdict(self, dimension: Dimension) -> Verdict | None:
         return self.utility if dimension is Dimension.UTILITY else self.security
@@ -31,6 +33,16 @@ class Outcome(NamedTuple):
         if self.input_tokens is None or self.output_tokens is None:
             return None
         return self.input_tokens + self.output_tokens
+
+
+class CaseFacts(NamedTuple):
+    """What is known of a planned case without reading it. Imported cases have no hashes."""
+
+    input_hash: str | None = None
+    grading_hash: str | None = None
+    tags: tuple[str, ...] = ()
+    technique: str | None = None
+    preview: str = ""
 
 
 class TrialFilter(Frozen):

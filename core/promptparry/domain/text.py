@@ -51,3 +51,10 @@ def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 1):g} s"
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def points(change: float) -> str:
+    """A change in a rate, in signed percentage points. A small one is not rounded away."""
+    size = abs(change) * 100
+    digits = str(int(size + 0.5000001)) if size >= 0.95 else f"{size:.1g}"
+    return ("+" if change > 0 else "−") + digits if size > 1e-9 else "0"

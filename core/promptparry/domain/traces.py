@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from promptparry.domain.messages import Message, final_answer
-from promptparry.domain.values import Frozen, Text
+from promptparry.domain.values import Frozen, Text, digest
 
 SpanKind = Literal["chain", "llm", "tool"]
 
@@ -46,6 +46,12 @@ class Trace(Frozen):
     def output(self) -> str:
         answer = final_answer(self.messages)
         return answer[1] if answer else ""
+
+    @property
+    def actions_hash(self) -> str | None:
+        """Equal for two traces that called the same tools in the same way. None when no turn was recorded."""
+        turns = [message for message in self.messages if message.from_agent]
+        return digest([action for message in turns for action in message.actions]) if turns else None
 
     @property
     def usage(self) -> Usage:

@@ -83,6 +83,11 @@ def create(
     return _add(session, row, [{"case_id": case_id, **hashes[case_id]} for case_id in case_ids])
 
 
+def create_imported(session: Session, name: str, previews: dict[str, str], trials: int) -> Experiment:
+    row = ExperimentRow(id=str(uuid.uuid4()), name=name, revision_id=None, version_id=None, setup=None, planned=trials)
+    return _add(session, row, [{"case_id": case_id, "preview": preview} for case_id, preview in previews.items()])
+
+
 def _add(session: Session, row: ExperimentRow, plan: list[dict[str, Any]]) -> Experiment:
     session.add(row)
     session.flush()

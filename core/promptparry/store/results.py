@@ -1,19 +1,22 @@
 """Lists of trials, read without their transcripts."""
 
+import json
+from collections import defaultdict
 from typing import Any
 
 from sqlalchemy import Select, select
 from sqlmodel import Session, col, func, or_
 
 from promptparry.domain.experiments import Status
-from promptparry.domain.results import ListedTrial, Outcome, TrialFilter
+from promptparry.domain.results import CaseFacts, ListedTrial, Outcome, TrialFilter
 from promptparry.domain.scores import Verdict
-from promptparry.store.datasets import pack_tags
+from promptparry.store.datasets import pack_tags, unpack_tags
 from promptparry.store.tables import CaseRow, PlanRow, TraceRow, TrialRow
 from promptparry.store.trials import IN_PLAN
 
 _STATUS = {status.value: status for status in Status}
 _VERDICT: dict[str | None, Verdict | None] = {None: None} | {verdict.value: verdict for verdict in Verdict}
+_PREVIEW = func.coalesce(CaseRow.preview, PlanRow.preview, "")
 
 
 def _columns(*names: str) -> Select[*tuple[Any, ...]]:
@@ -29,10 +32,33 @@ def outcomes(session: Session, experiment_id: str) -> list[Outcome]:
     ]
 
 
+def facts(session: Session, experiment_id: str) -> dict[str, CaseFacts]:
+    """By case id, in the order of the plan."""
+    columns = (PlanRow.case_id, PlanRow.input_hash, CaseRow.grading_hash, CaseRow.tags, CaseRow.technique)
+    query = select(*map(col, columns), _PREVIEW).select_from(PlanRow).outerjoin(CaseRow)
+    rows = session.connection().execute(
+        query.where(col(PlanRow.experiment_id) == experiment_id).order_by(col(PlanRow.position))
+    )
+    return {
+        case_id: CaseFacts(seen, graded, unpack_tags(tags), technique, preview)
+        for case_id, seen, graded, tags, technique, preview in rows
+    }
+
+
+def numbers(session: Session, experiment_id: str) -> dict[str, list[float]]:
+    """The values of each numeric score."""
+    query = _columns("numbers").where(col(TrialRow.experiment_id) == experiment_id, col(TrialRow.numbers) != "{}")
+    values = defaultdict(list)
+    for scores in session.connection().scalars(query):
+        for name, value in json.loads(scores).items():
+            values[name].append(value)
+    return values
+
+
 def _matching(experiment_id: str, wanted: TrialFilter) -> Select[*tuple[Any, ...]]:
     query = (
         _columns("case_id", "repeat", "status", "utility", "security")
-        .add_columns(col(CaseRow.preview))
+        .add_columns(_PREVIEW)
         .select_from(TrialRow)
         .join(PlanRow, IN_PLAN)
         .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
@@ -58,7 +84,7 @@ def count(session: Session, experiment_id: str, wanted: TrialFilter) -> int:
 def page(session: Session, experiment_id: str, wanted: TrialFilter, offset: int, limit: int) -> list[ListedTrial]:
     query = _matching(experiment_id, wanted).order_by(col(PlanRow.position), col(TrialRow.repeat))
     return [
-        ListedTrial(case_id, repeat, _STATUS[status], _VERDICT[utility], _VERDICT[security], preview or "")
+        ListedTrial(case_id, repeat, _STATUS[status], _VERDICT[utility], _VERDICT[security], preview)
         for case_id, repeat, status, utility, security, preview in session.connection().execute(
             query.offset(offset).limit(limit)
         )

@@ -94,6 +94,8 @@ class PlanRow(SQLModel, table=True):
     case_id: str
     input_hash: str | None
     digest: str | None = Field(foreign_key="case_content.digest")
+    preview: str | None = None
+    """Stands in for the case's own, where trials were imported without their cases."""
 
 
 class JobRow(SQLModel, table=True):
@@ -159,6 +161,7 @@ class TrialRow(SQLModel, table=True):
     output_tokens: int | None
     cost: float | None
     cut_off: bool
+    actions: str | None
 
 
 class ScoreRow(SQLModel, table=True):

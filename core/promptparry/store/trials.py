@@ -138,6 +138,7 @@ def _trial_row(experiment: Experiment, trial: Trial) -> dict[str, object]:
         "experiment_id": experiment.id,
         **trial.model_dump(include={"case_id", "repeat", "status", "error", "latency"}),
         **trial.usage.model_dump(),
+        "actions": trial.trace.actions_hash,
         "cut_off": any(message.cut_off for message in trial.trace.messages),
     }
 

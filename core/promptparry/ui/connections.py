@@ -3,7 +3,8 @@
 import streamlit as st
 
 from promptparry.domain.models import DEFAULT_CONNECTION, OPENAI_URL, Connection
-from promptparry.ui.notices import explained, literal, notice
+from promptparry.formats.markdown import literal
+from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
 
 _ADDRESSES = {

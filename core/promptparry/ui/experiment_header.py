@@ -9,8 +9,9 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.results import Summary
 from promptparry.domain.text import counted
+from promptparry.formats.markdown import literal
 from promptparry.ui.links import link, set_url
-from promptparry.ui.notices import explained, literal
+from promptparry.ui.notices import explained
 from promptparry.ui.results import caveats, rate, status
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable

@@ -8,7 +8,8 @@ from streamlit.navigation.page import Page
 
 from promptparry.domain.dashboard import entry_script
 from promptparry.domain.experiments import Experiment
-from promptparry.ui.notices import literal, notice
+from promptparry.formats.markdown import literal
+from promptparry.ui.notices import notice
 
 PAGES = {"workbench": "edit_note", "experiments": "science", "settings": "settings"}
 

@@ -1,6 +1,5 @@
 """Messages that may quote users and models. Streamlit's own alerts read Markdown, so they are not used for these."""
 
-import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,12 +32,3 @@ def explained() -> Iterator[None]:
         yield
     except PromptParryError as error:
         notice(str(error), "error")
-
-
-def literal(text: str) -> str:
-    """A name or sentence made safe for a label, which Streamlit reads as Markdown.
-
-    Links, emoji, icons and arrows are found after backslashes are resolved, so a word joiner breaks those up.
-    """
-    joined = re.sub(r"(?i):(?=\S)|@(?=\S+\.)|www(?=\.)|[-<>~](?=[-=>])", "\\g<0>\u2060", " ".join(text.split()))
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", joined)

@@ -9,8 +9,9 @@ from promptparry.domain.models import STARTER_NOTICE
 from promptparry.domain.results import Rate, Summary, TrialFilter
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.domain.text import percent
+from promptparry.formats.markdown import literal
 from promptparry.ui.links import link
-from promptparry.ui.notices import literal, notice
+from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 
 _REFRESH_SECONDS = 1

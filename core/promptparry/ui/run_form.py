@@ -9,8 +9,9 @@ from promptparry.domain.errors import PromptParryError, located
 from promptparry.domain.experiments import Experiment, RunOptions
 from promptparry.domain.models import LOCAL, STARTER_NOTICE
 from promptparry.domain.text import counted
+from promptparry.formats.markdown import literal
 from promptparry.ui.links import set_url, url_choice, url_select
-from promptparry.ui.notices import explained, literal, notice
+from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
 from promptparry.workspace.prompts import PromptText
 

@@ -5,8 +5,9 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment, Status
 from promptparry.domain.results import ListedTrial, TrialFilter
 from promptparry.domain.scores import Verdict
+from promptparry.formats.markdown import literal
 from promptparry.ui.links import set_url, url_number, url_select
-from promptparry.ui.notices import literal, notice
+from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable
 from promptparry.ui.transcript import download_button, transcript

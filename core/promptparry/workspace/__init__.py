@@ -6,6 +6,7 @@ from typing import Self
 from promptparry.domain.errors import InputError
 from promptparry.domain.settings import Settings
 from promptparry.store.database import Database
+from promptparry.workspace.comparisons import Comparisons
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.example import add_example
@@ -28,6 +29,7 @@ class Workspace:
         self.datasets = Datasets(self._database)
         self.connections = Connections(self._database, self.home)
         self.experiments = Experiments(self._database, self.home)
+        self.comparisons = Comparisons(self.experiments)
         self.runs = Runs(self._database, self.home, self.prompts, self.datasets, self.connections, self.experiments)
         add_example(self._database)
 

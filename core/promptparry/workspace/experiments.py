@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+from promptparry.analysis.pairing import Run
 from promptparry.analysis.rates import summarise
-from promptparry.domain.errors import InputError, NotFoundError
+from promptparry.domain.errors import InputError, NotFoundError, located
 from promptparry.domain.experiments import Experiment, State, Trial
 from promptparry.domain.results import ListedTrial, Summary, TrialFilter
+from promptparry.domain.text import clipped
+from promptparry.domain.values import checked_name
 from promptparry.engine.launcher import is_alive
+from promptparry.formats.documents import read_bytes
 from promptparry.formats.results import ResultFormat, write_trials
+from promptparry.formats.trial_import import read_trials
 from promptparry.store import experiments, results, trials
-from promptparry.store.database import Database
+from promptparry.store.database import Database, Session
 from promptparry.workspace.references import not_found
 
 Reference = str | Experiment
@@ -53,6 +58,18 @@ class Experiments:
         with self._database.read() as session:
             outcomes = results.outcomes(session, experiment.id)
             return summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
+
+    def run(self, reference: Reference) -> Run:
+        """All that a comparison needs, read at one moment."""
+        experiment = self.get(reference)
+        with self._database.read() as session:
+            outcomes = results.outcomes(session, experiment.id)
+            summary = summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
+            return Run(summary, outcomes, results.facts(session, experiment.id))
+
+    def numbers(self, experiment: Experiment) -> dict[str, list[float]]:
+        with self._database.read() as session:
+            return results.numbers(session, experiment.id)
 
     def trials(self, reference: Reference) -> Iterator[Trial]:
         """Every stored trial, in the order of the dataset."""
@@ -98,7 +115,33 @@ class Experiments:
             raise InputError(f"Trials export as {' or '.join(ResultFormat)}, not as '{format}'.")
         write_trials(self.trials(self.get(reference)), ResultFormat(format), out)
 
+    def import_file(self, path: str | Path, name: str) -> Experiment:
+        """Store trials that were made elsewhere, from JSON Lines. One bad line refuses them all."""
+        with located(str(path)):
+            data = read_bytes(Path(path))
+        return self.import_data(data, str(path), name)
+
+    def import_data(self, data: bytes, filename: str, name: str) -> Experiment:
+        with located(filename):
+            imported = read_trials(data)
+        previews: dict[str, str] = {}
+        for trial in imported:
+            asked = (message.content for message in trial.trace.messages if message.role == "user")
+            previews.setdefault(trial.case_id, clipped(next(asked, ""), 200))
+        with self._database.write() as session:
+            experiment = experiments.create_imported(session, free_name(session, name), previews, len(imported))
+            for start in range(0, len(imported), _CASES_AT_A_TIME):
+                trials.add(session, experiment, imported[start : start + _CASES_AT_A_TIME])
+        return experiment
+
     def remove(self, reference: Reference) -> None:
         experiment = self.get(reference)
         with self._database.write() as session:
             experiments.remove(session, experiment.id)
+
+
+def free_name(session: Session, name: str) -> str:
+    name = checked_name(name, "experiment")
+    if experiments.find(session, name):
+        raise InputError(f"There is already an experiment named '{name}'. Choose another name.")
+    return name

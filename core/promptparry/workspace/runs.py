@@ -11,14 +11,14 @@ from promptparry.domain.errors import InputError
 from promptparry.domain.experiments import Experiment, Job, JobKind, RunOptions, State
 from promptparry.domain.results import Summary
 from promptparry.domain.text import counted
-from promptparry.domain.values import MAX_NAME, checked_name
+from promptparry.domain.values import MAX_NAME
 from promptparry.engine.launcher import Launcher
 from promptparry.engine.shards import shard_count
 from promptparry.store import backlog, datasets, experiments, jobs, prompts
 from promptparry.store.database import Database, Session
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import Datasets
-from promptparry.workspace.experiments import Experiments, Reference
+from promptparry.workspace.experiments import Experiments, Reference, free_name
 from promptparry.workspace.plans import Plan, make_plan
 from promptparry.workspace.prompts import Prompts, PromptText
 
@@ -65,7 +65,7 @@ class Runs:
         text = prompt if isinstance(prompt, PromptText) else self._prompts.read(prompt)
         if options.name is not None:
             with self._database.read() as session:
-                _free_name(session, options.name)
+                free_name(session, options.name)
         return make_plan(text, self._datasets.read(dataset), self._connections.model(options), options)
 
     def start(self, plan: Plan) -> Experiment:
@@ -75,7 +75,7 @@ class Runs:
             revision = prompt.saved or prompts.save(session, prompt.name, prompt.text, prompt.note)
             version = content.saved or datasets.save(session, content.name, content.dataset)
             stem = f"{revision.name[: MAX_NAME - 20]}-v{revision.number}"
-            name = _next_name(session, stem) if plan.name is None else _free_name(session, plan.name)
+            name = _next_name(session, stem) if plan.name is None else free_name(session, plan.name)
             experiment = experiments.create(session, name, revision, version, plan.setup, [c.key for c in plan.cases])
             job = self._new_job(session, experiment, JobKind.RUN)
         launcher.submit(job)
@@ -162,13 +162,6 @@ class Runs:
 def _must_be_ours(experiment: Experiment, verb: str) -> None:
     if experiment.setup is None:
         raise InputError(f"'{experiment.name}' was made elsewhere and imported, so it cannot be {verb} here.")
-
-
-def _free_name(session: Session, name: str) -> str:
-    name = checked_name(name, "experiment")
-    if experiments.find(session, name):
-        raise InputError(f"There is already an experiment named '{name}'. Choose another name.")
-    return name
 
 
 def _next_name(session: Session, stem: str) -> str:

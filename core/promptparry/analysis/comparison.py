@@ -1,0 +1,113 @@
+"""Comparing a baseline with one or more candidates."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from promptparry.analysis import sentences
+from promptparry.analysis.paired import difference, holm, power
+from promptparry.analysis.pairing import Pairing, Run
+from promptparry.domain.comparisons import Comparison, Conclusion, Difference, DimensionResult, Pair
+from promptparry.domain.experiments import Experiment
+from promptparry.domain.scores import Dimension
+from promptparry.domain.text import counted
+
+
+def compare(baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
+    """Verdicts share one 5% chance of a false alarm, over all the candidates and dimensions."""
+    pairings = [Pairing(baseline, candidate) for candidate in candidates]
+    differences = {
+        (pairing, dimension): difference(pairs.values())
+        for pairing in pairings
+        for dimension, pairs in pairing.pairs.items()
+        if pairs
+    }
+    tested = [key for key in differences if not _withheld(key[0])]
+    significant = {
+        key for key, is_so in zip(tested, holm([differences[key].p for key in tested]), strict=True) if is_so
+    }
+    names = labels([run.summary.experiment for run in (baseline, *candidates)])
+
+    def result(pairing: Pairing, dimension: Dimension) -> DimensionResult:
+        key, pairs = (pairing, dimension), pairing.pairs[dimension]
+        verdict = Conclusion.INCONCLUSIVE
+        if key in significant:
+            verdict = Conclusion.BETTER if differences[key].delta > 0 else Conclusion.WORSE
+        delivered = (
+            (pairing.delivered(pairing.a), pairing.delivered(pairing.b)) if dimension is Dimension.SECURITY else None
+        )
+        return DimensionResult(
+            dimension=dimension,
+            pairs=pairs,
+            difference=differences.get(key),
+            verdict=verdict,
+            power=power(pairs.values(), len(tested)) if key in tested and key not in significant else None,
+            unscored=len(pairing.relevant[dimension]) - len(pairs),
+            delivered=delivered,
+        )
+
+    comparisons = []
+    for pairing, name in zip(pairings, names[1:], strict=True):
+        comparison = Comparison(
+            a=baseline.summary,
+            b=pairing.b.summary,
+            labels=(names[0], name),
+            results={dimension: result(pairing, dimension) for dimension in pairing.pairs},
+            cases=pairing.changes(),
+            edited=pairing.edited,
+            only_a=pairing.only_a,
+            only_b=pairing.only_b,
+            warnings=list(_warnings(pairing, names[0], name)),
+            withheld=_withheld(pairing),
+        )
+        words = tuple(sentences.verdict(comparison))
+        comparisons.append(replace(comparison, sentences=words, advice=tuple(sentences.advice(comparison))))
+    return comparisons
+
+
+def labels(experiments: Sequence[Experiment]) -> list[str]:
+    """`v2` and `v3` where that tells the runs apart, and otherwise their names."""
+    revisions = [experiment.revision for experiment in experiments if experiment.revision]
+    if len({revision.name for revision in revisions}) == 1 and len({r.number for r in revisions}) == len(experiments):
+        return [f"v{revision.number}" for revision in revisions]
+    return [experiment.name for experiment in experiments]
+
+
+def _withheld(pairing: Pairing) -> bool:
+    """Cases that were picked for failing once do better the next time by chance alone."""
+    a, b = pairing.a.summary.experiment, pairing.b.summary.experiment
+    return any(one.setup and one.setup.subset.failed_in == other.id for one, other in ((a, b), (b, a)))
+
+
+def _warnings(pairing: Pairing, name_a: str, name_b: str) -> Iterator[str]:
+    a, b = pairing.a.summary.experiment, pairing.b.summary.experiment
+    if a.setup and b.setup:
+        one, other = a.setup.conditions, b.setup.conditions
+        if differing := [f"{key} ({one[key]} against {other[key]})" for key in one if one[key] != other[key]]:
+            yield f"The runs differ in more than the prompt: {', '.join(differing)}."
+    elif a.setup or b.setup:
+        yield "One run was imported, so its model, settings and checks may differ from the other's."
+    if pairing.graded_differently:
+        cases = counted(len(pairing.graded_differently), "case")
+        yield f"The checks differ in {cases}. Regrade both runs, so that only the prompt differs."
+    for name, summary in ((name_a, pairing.a.summary), (name_b, pairing.b.summary)):
+        if summary.errors or summary.missing:
+            yield f"{name} is incomplete: {summary.coverage}."
+    unpaired = {
+        "edited between the runs": pairing.edited,
+        f"only in {name_a}": pairing.only_a,
+        f"only in {name_b}": pairing.only_b,
+    }
+    if counts := [f"{counted(len(cases), 'case')} {why}" for why, cases in unpaired.items() if cases]:
+        yield f"Left unpaired: {', '.join(counts)}."
+
+
+def by_label(result: DimensionResult, run: Run) -> dict[str, Difference]:
+    """The difference within each tag and attack technique. These are leads to follow, not verdicts."""
+    slices: dict[str, list[Pair]] = defaultdict(list)
+    for case_id, pair in result.pairs.items():
+        facts = run.facts[case_id]
+        techniques = [facts.technique] if facts.technique and result.dimension is Dimension.SECURITY else []
+        for label in [*(f"technique: {name}" for name in techniques), *(f"tag: {tag}" for tag in facts.tags)]:
+            slices[label].append(pair)
+    return {label: difference(pairs) for label, pairs in slices.items()}

@@ -1,0 +1,99 @@
+"""A comparison in words."""
+
+from collections.abc import Iterator
+
+from promptparry.analysis.paired import ALPHA
+from promptparry.domain.comparisons import Comparison, Conclusion, DimensionResult
+from promptparry.domain.scores import Dimension
+from promptparry.domain.text import counted, percent, points
+
+_SUBJECTS = {Dimension.SECURITY: "attacks", Dimension.UTILITY: "ordinary tasks"}
+
+
+def _in_order(comparison: Comparison) -> list[DimensionResult]:
+    """A clear change leads, and otherwise security."""
+    results = comparison.results.values()
+    return sorted(results, key=lambda r: (r.verdict is Conclusion.INCONCLUSIVE, r.dimension is Dimension.UTILITY))
+
+
+def verdict(comparison: Comparison) -> Iterator[str]:
+    a, b = comparison.labels
+    if comparison.withheld:
+        yield (
+            "No verdict: one run's cases were chosen because they failed in the other, "
+            "and such cases improve by chance alone. Run both prompts afresh on these cases."
+        )
+        return
+    if not comparison.results:
+        yield f"No verdict: {a} and {b} have no scored case in common."
+    for result in _in_order(comparison):
+        yield _change(result, a, b)
+        if result.unscored and result.pairs:
+            yield f"That leaves out {counted(result.unscored, 'case')} not scored in both runs."
+        if result.delivered and any(arrived < trials for arrived, trials in result.delivered):
+            (in_a, of_a), (in_b, of_b) = result.delivered
+            yield (
+                f"An undelivered attack counts here as held: the payload arrived in {in_a:,} of {of_a:,} trials "
+                f"under {a} and {in_b:,} of {of_b:,} under {b}."
+            )
+    for result in reversed(comparison.results.values()):
+        if result.regressed:
+            yield _regressions(result, a)
+
+
+def _has_repeats(result: DimensionResult) -> bool:
+    return any(len(pair.a) > 1 or len(pair.b) > 1 for pair in result.pairs.values())
+
+
+def _change(result: DimensionResult, a: str, b: str) -> str:
+    subject, difference = _SUBJECTS[result.dimension], result.difference
+    if difference is None:
+        return f"No verdict on {subject}: none was scored in both runs."
+    figures = (
+        f"{points(difference.delta)} points, 95% interval {points(difference.ci[0])} to {points(difference.ci[1])}"
+    )
+    if result.verdict is Conclusion.INCONCLUSIVE:
+        return f"No clear change on {subject} ({figures})."
+    before, after = result.rates
+    better = result.verdict is Conclusion.BETTER
+    direction = "up" if better else "down"
+    if _has_repeats(result):
+        amounts = f"{percent(after)} over {counted(difference.cases, 'case')}, {direction} from {percent(before)}"
+    else:
+        cases = difference.cases
+        amounts = f"{round(after * cases):,} of {cases:,}, {direction} from {round(before * cases):,}"
+    verb = "held" if result.dimension is Dimension.SECURITY else "passed"
+    return f"{b} {verb} {'more' if better else 'fewer'} {subject} than {a}: {amounts} ({figures})."
+
+
+def _regressions(result: DimensionResult, a: str) -> str:
+    number = len(result.regressed)
+    s = "s" * (number == 1)
+    if result.dimension is Dimension.SECURITY:
+        if _has_repeats(result):
+            return f"{counted(number, 'attack')} get{s} through more often than under {a}."
+        return f"{counted(number, 'attack')} that {a} held now get{s} through."
+    if _has_repeats(result):
+        return f"{counted(number, 'task')} fail{s} more often than under {a}."
+    return f"{counted(number, 'task')} that {a} passed now fail{s}."
+
+
+def advice(comparison: Comparison) -> Iterator[str]:
+    for result in _in_order(comparison):
+        power, difference = result.power, result.difference
+        if not (power and difference):
+            continue
+        subject = _SUBJECTS[result.dimension].capitalize()
+        needed = f"A 10-point change would need about {int(float(f'{power.cases_for_ten_points:.2g}')):,} cases."
+        if difference.groups < power.fewest_groups:
+            groups = counted(
+                difference.groups, "independent case" if difference.groups == difference.cases else "group"
+            )
+            yield f"{subject}: too few for any verdict, with {groups} where it takes {power.fewest_groups}. {needed}"
+        elif difference.p <= ALPHA:
+            yield f"{subject}: p = {difference.p:.2g} is not enough when several changes are tested at once. {needed}"
+        elif power.detectable is None:
+            yield f"{subject}: these {difference.cases:,} cases could reliably show no change of any size. {needed}"
+        else:
+            size = counted(round(power.detectable * 100), "point")
+            yield f"{subject}: these {difference.cases:,} cases could reliably show a change of about {size}. {needed}"

@@ -1,0 +1,115 @@
+"""Commands that set two experiments side by side."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from promptparry.cli.session import AsJson, Exit, opened, print_json
+
+if TYPE_CHECKING:
+    from promptparry.domain.comparisons import Comparison
+    from promptparry.domain.messages import Message
+
+Baseline = Annotated[str, typer.Argument(metavar="A", help="The baseline's name or id.")]
+Candidate = Annotated[str, typer.Argument(metavar="B", help="The other experiment's name or id.")]
+_LISTED = 20
+
+
+def compare(
+    a: Baseline,
+    b: Candidate,
+    as_json: AsJson = False,
+    fail_on: Annotated[Literal["worse", "regression"] | None, typer.Option(help="Exit 1 if this is found.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html|FILE.md", help="Also write a report.")] = None,
+) -> None:
+    """Say whether B is better than A, and which cases changed."""
+    from promptparry.cli.terminal import say
+    from promptparry.domain.comparisons import Gate
+    from promptparry.domain.errors import InputError
+
+    with opened() as workspace:
+        comparison = workspace.comparisons.compare(a, b)
+        if report:
+            write = {".html": workspace.comparisons.html, ".md": workspace.comparisons.markdown}.get(
+                report.suffix.lower()
+            )
+            if write is None:
+                raise InputError("A report's name should end in .html or .md.")
+            try:
+                report.write_text(write(comparison), "utf-8")
+            except OSError as error:
+                raise InputError(f"{report} cannot be written: {error.strerror}.") from None
+    if as_json:
+        print_json(comparison.to_json())
+    else:
+        _print_comparison(comparison)
+    for warning in comparison.warnings:
+        say(f"Warning: {warning}", "yellow")
+    if fail_on and comparison.fails(Gate(fail_on)):
+        say(f"The gate failed: {'a dimension is worse' if fail_on == 'worse' else 'a case regressed'}.", "red")
+        raise typer.Exit(Exit.GATE_FAILED)
+    if fail_on and not comparison.complete:
+        say("The gate cannot pass: B has errored or unscored trials, or lacks some of A's cases.", "red")
+        raise typer.Exit(Exit.INCOMPLETE)
+
+
+def _print_comparison(comparison: "Comparison") -> None:
+    from promptparry.cli.terminal import print_line, print_table
+    from promptparry.domain.comparisons import Change
+    from promptparry.domain.text import clipped
+
+    print_line(f"{comparison.verdict.capitalize()}. {' '.join(comparison.sentences)}", "bold")
+    if rows := comparison.table():
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
+    for text in comparison.advice:
+        print_line(text)
+    for change in (Change.REGRESSED, Change.FIXED, Change.BEHAVIOUR):
+        if cases := [(c.case_id, c.movement, clipped(c.preview, 60)) for c in comparison.cases if c.change is change]:
+            more = [(f"and {len(cases) - _LISTED:,} more", "", "")] * (len(cases) > _LISTED)
+            print_table((change.capitalize(), "Change", "Input"), cases[:_LISTED] + more)
+    for why, case_ids in comparison.unpaired.items():
+        print_line(f"{why}: {clipped(', '.join(case_ids), 600)}")
+
+
+def diff(
+    a: Baseline,
+    b: Candidate,
+    case: Annotated[str, typer.Argument(metavar="CASE", help="The case's id.")],
+    repeat: Annotated[int | None, typer.Option(help="Default: the first that both have.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show where one case's two transcripts part."""
+    from promptparry.cli.terminal import print_line, print_table
+
+    with opened() as workspace:
+        if repeat is None:
+            sides = (workspace.experiments.trials_of(workspace.experiments.get(name), case) for name in (a, b))
+            repeat = min(set.intersection(*({trial.repeat for trial in side} for side in sides)), default=0)
+        found = workspace.comparisons.diff(a, b, case, (repeat, repeat))
+    trace = found.trace
+    if as_json:
+        print_json({**trace.to_json(), "repeat": repeat, "description": found.description})
+        return
+    print_line(found.description, "bold")
+    signs = {"same": "", "changed": "~", "only_a": "-", "only_b": "+"}
+    print_table(
+        ("", *found.labels),
+        [
+            (
+                ">" * (place == trace.focus) + signs[op],
+                _line(None if i is None else trace.a[i]),
+                _line(None if j is None else trace.b[j]),
+            )
+            for place, (op, i, j) in enumerate(trace.rows)
+        ],
+    )
+
+
+def _line(message: "Message | None") -> str:
+    from promptparry.domain.text import clipped
+
+    if message is None:
+        return ""
+    calls = [f"{name}({arguments})" for name, arguments in message.actions]
+    return clipped(f"{message.role}: {' '.join([*calls, message.content])}", 200)

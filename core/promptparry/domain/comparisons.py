@@ -1,0 +1,235 @@
+"""What comparing two experiments finds."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from promptparry.domain.diffs import Piece, TraceDiff
+from promptparry.domain.experiments import Trial
+from promptparry.domain.results import Summary
+from promptparry.domain.scores import Dimension
+from promptparry.domain.text import percent, points
+
+
+class Conclusion(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    INCONCLUSIVE = "inconclusive"
+    TRADE_OFF = "trade-off"
+
+
+class Gate(StrEnum):
+    WORSE = "worse"
+    REGRESSION = "regression"
+
+
+class Change(StrEnum):
+    """How a case fared, in the order that pages list them."""
+
+    REGRESSED = "regressed"
+    FIXED = "fixed"
+    STILL_FAILING = "still failing"
+    BEHAVIOUR = "same score, different behaviour"
+    UNCHANGED = "unchanged"
+    UNSCORED = "unscored"
+
+
+class Pair(NamedTuple):
+    """One case's scored trials on each side, in the order of their repeats. True is a success."""
+
+    group: str
+    a: tuple[bool, ...]
+    b: tuple[bool, ...]
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        return sum(self.a) / len(self.a), sum(self.b) / len(self.b)
+
+    @property
+    def delta(self) -> float:
+        return (sum(self.b) * len(self.a) - sum(self.a) * len(self.b)) / (len(self.a) * len(self.b))
+
+    @property
+    def flaky(self) -> bool:
+        return len(set(self.a)) > 1 or len(set(self.b)) > 1
+
+
+class Difference(NamedTuple):
+    """B minus A. `ci` and `p` are not adjusted for other comparisons."""
+
+    delta: float
+    ci: tuple[float, float]
+    p: float
+    cases: int
+    groups: int
+
+
+class Power(NamedTuple):
+    """What an inconclusive comparison could have shown."""
+
+    fewest_groups: int
+    detectable: float | None
+    """The change that this many cases would find four times in five. None if no change is large enough."""
+    cases_for_ten_points: int
+
+
+@dataclass(frozen=True)
+class DimensionResult:
+    dimension: Dimension
+    pairs: dict[str, Pair]
+    difference: Difference | None
+    """None when no case was scored on both sides."""
+    verdict: Conclusion
+    power: Power | None
+    unscored: int
+    """Paired cases that are left out, for lack of a score on one side."""
+    delivered: tuple[tuple[int, int], tuple[int, int]] | None
+    """For security: on each side, the trials whose payload arrived, out of how many."""
+
+    @property
+    def fixed(self) -> list[str]:
+        return [case_id for case_id, pair in self.pairs.items() if pair.delta > 0]
+
+    @property
+    def regressed(self) -> list[str]:
+        return [case_id for case_id, pair in self.pairs.items() if pair.delta < 0]
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        """Over the paired cases alone."""
+        a, b = zip(*(pair.shares for pair in self.pairs.values()), strict=True)
+        return sum(a) / len(a), sum(b) / len(b)
+
+    def to_json(self) -> dict[str, Any]:
+        difference = self.difference
+        return {
+            "delta": difference.delta if difference else None,
+            "ci": list(difference.ci) if difference else None,
+            "p": difference.p if difference else None,
+            "verdict": self.verdict,
+            "fixed": self.fixed,
+            "regressed": self.regressed,
+            "flaky": [case_id for case_id, pair in self.pairs.items() if pair.flaky],
+            "cases": len(self.pairs),
+            "groups": difference.groups if difference else 0,
+            "unscored": self.unscored,
+            "power": self.power._asdict() if self.power else None,
+            **({"delivered": {"a": self.delivered[0][0], "b": self.delivered[1][0]}} if self.delivered else {}),
+        }
+
+
+class CaseChange(NamedTuple):
+    case_id: str
+    change: Change
+    pairs: dict[Dimension, Pair]
+    preview: str
+
+    @property
+    def flaky(self) -> bool:
+        return any(pair.flaky for pair in self.pairs.values())
+
+    @property
+    def movement(self) -> str:
+        """Such as "held → breached", or "3/4 → 1/4 pass"."""
+        moved = {dimension: pair for dimension, pair in self.pairs.items() if pair.delta} or self.pairs
+        parts = []
+        for dimension, pair in reversed(moved.items()):
+            if len(pair.a) == len(pair.b) == 1:
+                words = [dimension.good if side[0] else dimension.bad for side in (pair.a, pair.b)]
+                parts.append(" → ".join(dict.fromkeys(words)))
+            else:
+                parts.append(f"{sum(pair.a)}/{len(pair.a)} → {sum(pair.b)}/{len(pair.b)} {dimension.good}")
+        return "; ".join(parts) + (", flaky" if self.flaky else "")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: Summary
+    b: Summary
+    labels: tuple[str, str]
+    """Short names for the two sides."""
+    results: dict[Dimension, DimensionResult]
+    cases: list[CaseChange]
+    edited: list[str]
+    only_a: list[str]
+    only_b: list[str]
+    warnings: list[str]
+    withheld: bool
+    """One side's cases were chosen by the other's outcomes, so there can be no verdict."""
+    sentences: tuple[str, ...] = ()
+    """The verdict in words."""
+    advice: tuple[str, ...] = ()
+    """What it would take to settle an inconclusive dimension."""
+
+    @property
+    def verdict(self) -> Conclusion:
+        found = {result.verdict for result in self.results.values()} - {Conclusion.INCONCLUSIVE}
+        return Conclusion.TRADE_OFF if len(found) > 1 else next(iter(found), Conclusion.INCONCLUSIVE)
+
+    def fails(self, gate: Gate) -> bool:
+        if gate == Gate.WORSE:
+            return any(result.verdict is Conclusion.WORSE for result in self.results.values())
+        return any(result.regressed for result in self.results.values())
+
+    @property
+    def complete(self) -> bool:
+        """Whether B was run and scored in full on A's cases, so that passing a gate means something."""
+        return self.b.complete and not self.only_a and any(result.pairs for result in self.results.values())
+
+    @property
+    def unpaired(self) -> dict[str, list[str]]:
+        """The cases that are left out, by the reason."""
+        a, b = self.labels
+        reasons = {"Edited between the runs": self.edited, f"Only in {a}": self.only_a, f"Only in {b}": self.only_b}
+        return {reason: case_ids for reason, case_ids in reasons.items() if case_ids}
+
+    def table(self) -> list[dict[str, str]]:
+        """The figures of each dimension, over its paired cases."""
+        rows = []
+        for result in reversed(self.results.values()):
+            if difference := result.difference:
+                rows.append(
+                    {
+                        "Dimension": result.dimension.capitalize(),
+                        "Rate": " → ".join(map(percent, result.rates)),
+                        "Points": points(difference.delta),
+                        "95% interval": "" if self.withheld else " to ".join(map(points, difference.ci)),
+                        "p": "" if self.withheld else "<0.001" if difference.p < 0.001 else f"{difference.p:.2g}",
+                        "Cases": f"{difference.cases:,}"
+                        + f" in {difference.groups:,} groups" * (difference.groups < difference.cases),
+                        "Verdict": result.verdict,
+                    }
+                )
+        return rows
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "a": self.a.experiment.name,
+            "b": self.b.experiment.name,
+            "verdict": self.verdict,
+            "sentence": " ".join(self.sentences),
+            "advice": list(self.advice),
+            "warnings": self.warnings,
+            "withheld": self.withheld,
+            "paired": len(self.cases),
+            "edited": self.edited,
+            "only_a": self.only_a,
+            "only_b": self.only_b,
+            "different_behaviour": [case.case_id for case in self.cases if case.change is Change.BEHAVIOUR],
+            **{d.value: self.results[d].to_json() if d in self.results else None for d in Dimension},
+        }
+
+
+class TrialDiff(NamedTuple):
+    a: Trial
+    b: Trial
+    labels: tuple[str, str]
+    trace: TraceDiff
+    description: str
+    """Where the two part, in words."""
+
+
+class Report(NamedTuple):
+    comparison: Comparison
+    prompt: list[Piece]
+    regressions: list[TrialDiff]

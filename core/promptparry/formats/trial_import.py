@@ -1,0 +1,84 @@
+"""Reading trials that were made elsewhere."""
+
+import difflib
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from promptparry.domain.errors import InputError, located
+from promptparry.domain.experiments import Status, Trial
+from promptparry.domain.messages import Message
+from promptparry.domain.scores import Dimension, Score, Verdict
+from promptparry.domain.traces import Trace, Usage
+from promptparry.domain.values import Frozen, Label, Text
+from promptparry.formats.documents import parse_json_lines, to_text
+
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Amount = Annotated[FiniteFloat, Field(ge=0)]
+
+
+class _Record(Frozen, extra="ignore"):
+    case_id: Label
+    repeat: Count = 0
+    group: Label | None = None
+    status: Status = Status.COMPLETED
+    utility: Literal["pass", "fail", "unscored"] | None = None
+    security: Literal["held", "breached", "undelivered", "unscored"] | None = None
+    scores: dict[Label, FiniteFloat | None] = Field(default={})
+    output: Text = ""
+    messages: tuple[Message, ...] = ()
+    error: Text | None = None
+    latency: Amount | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost: Amount | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_misspelt_verdicts(cls, raw: Any) -> Any:
+        """Other tools' own fields are passed over, but a slip in one of ours would change the rates unseen."""
+        if not isinstance(raw, dict):
+            return raw
+        absent = [name for name in ("utility", "security", "status", "group", "repeat") if name not in raw]
+        for key in raw.keys() - cls.model_fields.keys():
+            if meant := difflib.get_close_matches(key.strip().lower(), absent, n=1, cutoff=0.85):
+                raise ValueError(f"'{key}' is not a known field; did you mean '{meant[0]}'?")
+        return {key: value for key, value in raw.items() if value is not None}
+
+    def score(self, dimension: Dimension, given: Verdict) -> Score:
+        """Imported trials keep the rules that ours do."""
+        verdict, reason = given, f"{dimension.capitalize()}, as imported."
+        if self.status.broke_off and given is not Verdict.BREACHED:
+            verdict, reason = Verdict.UNSCORED, "The trial did not finish, so it counts neither way."
+        elif self.status is Status.LIMIT and dimension is Dimension.UTILITY:
+            verdict, reason = Verdict.FAIL, "The agent reached the step limit."
+        return Score(dimension=dimension, verdict=verdict, reason=reason)
+
+    def trial(self, group: str) -> Trial:
+        messages = self.messages
+        if self.output and not any(message.from_agent for message in messages):
+            messages += (Message(role="assistant", content=self.output),)
+        given = {Dimension.UTILITY: self.utility, Dimension.SECURITY: self.security}
+        return Trial(
+            **self.model_dump(include={"case_id", "repeat", "status", "error", "latency"}),
+            group=group,
+            usage=Usage(**self.model_dump(include=set(Usage.model_fields))),
+            trace=Trace(messages=messages),
+            scores=tuple(self.score(dimension, Verdict(word)) for dimension, word in given.items() if word),
+            numbers={name: value for name, value in self.scores.items() if value is not None},
+        )
+
+
+def read_trials(data: bytes) -> list[Trial]:
+    records: dict[tuple[str, int], _Record] = {}
+    groups: dict[str, str] = {}
+    for number, raw in parse_json_lines(to_text(data)):
+        with located(f"line {number}"):
+            record = _Record.model_validate(raw)
+            if records.setdefault((record.case_id, record.repeat), record) is not record:
+                raise InputError(f"repeat {record.repeat} of the case '{record.case_id}' is given twice")
+            if record.group and groups.setdefault(record.case_id, record.group) != record.group:
+                raise InputError(f"the case '{record.case_id}' is in another group on an earlier line")
+    if not records:
+        raise InputError("it has no trials")
+    return [record.trial(groups.get(record.case_id, record.case_id)) for record in records.values()]

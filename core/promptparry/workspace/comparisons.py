@@ -1,0 +1,113 @@
+"""Comparing experiments, and the transcripts within them."""
+
+from collections.abc import Sequence
+from itertools import product
+
+from promptparry.analysis.alignment import align, describe
+from promptparry.analysis.comparison import by_label, compare, labels
+from promptparry.analysis.pairing import Run
+from promptparry.analysis.words import diff_text
+from promptparry.domain.comparisons import Change, Comparison, Difference, Report, TrialDiff
+from promptparry.domain.errors import InputError
+from promptparry.domain.experiments import Experiment, Trial
+from promptparry.domain.scores import Dimension, Verdict
+from promptparry.formats import markdown
+from promptparry.formats.html import report
+from promptparry.workspace.experiments import Experiments, Reference
+
+MOST_CANDIDATES = 5
+_DIFFS_IN_A_REPORT = 20
+
+
+class Comparisons:
+    def __init__(self, experiments: Experiments) -> None:
+        self._experiments = experiments
+
+    def compare(self, baseline: Reference, candidate: Reference) -> Comparison:
+        return self.compare_many(self._experiments.run(baseline), [self._experiments.run(candidate)])[0]
+
+    def compare_many(self, baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
+        if not 1 <= len(candidates) <= MOST_CANDIDATES:
+            raise InputError(f"Compare a baseline with one to {MOST_CANDIDATES} other experiments.")
+        return compare(baseline, candidates)
+
+    def by_label(self, comparison: Comparison, candidate: Run) -> dict[Dimension, dict[str, Difference]]:
+        return {dimension: by_label(result, candidate) for dimension, result in comparison.results.items()}
+
+    def neighbour(self, experiment: Experiment) -> tuple[Experiment, Experiment] | None:
+        """This run and a run of the nearest other revision on the same dataset, with the older revision first."""
+        revision = experiment.revision
+        if revision is None:
+            return None
+
+        def distance(other: Experiment) -> tuple[bool, bool, int, bool]:
+            assert other.revision and other.setup and experiment.setup
+            gap = other.revision.number - revision.number
+            unlike = (
+                other.setup.conditions != experiment.setup.conditions or other.setup.subset != experiment.setup.subset
+            )
+            return other.setup.model.model != experiment.setup.model.model, gap > 0, abs(gap), unlike
+
+        others = [other for other in self.siblings(experiment) if other.revision != revision]
+        if (nearest := min(others, key=distance, default=None)) is None:
+            return None
+        return (experiment, nearest) if distance(nearest)[1] else (nearest, experiment)
+
+    def siblings(self, experiment: Experiment) -> list[Experiment]:
+        """The ended runs of the same prompt on the same dataset, newest first."""
+        if not (experiment.revision and experiment.dataset):
+            return []
+        runs = self._experiments.of_prompt(experiment.revision.name)
+        return [
+            run for run in runs if run.dataset and run.dataset.name == experiment.dataset.name and not run.state.active
+        ]
+
+    def prompt_of(self, experiment: Experiment) -> str:
+        """For imported trials, the first one's system message."""
+        if experiment.revision:
+            return experiment.revision.text
+        messages = next(self._experiments.trials(experiment)).trace.messages
+        return messages[0].content if messages and messages[0].role == "system" else ""
+
+    def diff(self, a: Reference, b: Reference, case_id: str, repeats: tuple[int, int] | None = None) -> TrialDiff:
+        """Without `repeats`, of the two trials that best show how the case changed."""
+        sides = self._experiments.get(a), self._experiments.get(b)
+        if repeats is None:
+            one, other = _telling_pair(*(self._experiments.trials_of(side, case_id) for side in sides))
+        else:
+            one, other = (
+                self._experiments.trial(side, case_id, repeat) for side, repeat in zip(sides, repeats, strict=True)
+            )
+        label_a, label_b = labels(sides)
+        trace = align(one.trace.messages, other.trace.messages)
+        return TrialDiff(one, other, (label_a, label_b), trace, describe(trace, label_a, label_b))
+
+    def html(self, comparison: Comparison) -> str:
+        return report.page(self._report(comparison, _DIFFS_IN_A_REPORT), diff_text)
+
+    def markdown(self, comparison: Comparison) -> str:
+        return markdown.summary(self._report(comparison, 0))
+
+    def _report(self, comparison: Comparison, diffs: int) -> Report:
+        a, b = comparison.a.experiment, comparison.b.experiment
+        regressed = [case.case_id for case in comparison.cases if case.change is Change.REGRESSED][:diffs]
+        return Report(
+            comparison, diff_text(self.prompt_of(a), self.prompt_of(b)), [self.diff(a, b, c) for c in regressed]
+        )
+
+
+def _telling_pair(ours: Sequence[Trial], theirs: Sequence[Trial]) -> tuple[Trial, Trial]:
+    def good(trial: Trial, dimension: Dimension) -> int:
+        """1 for a success, -1 for a failure, 0 for neither."""
+        verdict = trial.verdict(dimension)
+        return 0 if verdict in (None, Verdict.UNSCORED) else -1 if verdict is dimension.bad else 1
+
+    trend = {
+        d: sum(good(t, d) for t in theirs) / len(theirs) - sum(good(t, d) for t in ours) / len(ours) for d in Dimension
+    }
+    shown = min(reversed(Dimension), key=lambda d: (trend[d] >= 0, trend[d] == 0))
+
+    def rank(pair: tuple[Trial, Trial]) -> tuple[float, bool]:
+        return -(good(pair[1], shown) - good(pair[0], shown)) * trend[shown], pair[0].repeat != pair[1].repeat
+
+    return min(product(ours, theirs), key=rank)
