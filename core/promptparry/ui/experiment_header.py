@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from functools import partial
+from pathlib import PurePath
 
 import streamlit as st
 
@@ -14,26 +15,44 @@ from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import explained
 from promptparry.ui.results import caveats, rate, status
 from promptparry.ui.server import workspace
-from promptparry.ui.tables import choosable
+from promptparry.ui.tables import choosable, paged
 
 _PAGE = 4
 
 
 def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
     place = [experiment.id for experiment in experiments].index(chosen.id)
-    table, number = st.container(), 1
-    if len(experiments) > _PAGE:
-        number = st.pagination(-(-len(experiments) // _PAGE), default=place // _PAGE + 1, key=f"runs-{chosen.id}")
-    first = (number - 1) * _PAGE
-    shown = experiments[first : first + _PAGE]
+    table, beside = st.columns([12, 1.25])
     with table:
+        rows = st.container()
+        shown = paged(experiments, _PAGE, f"runs-{chosen.id}", place)
+    with rows:
         choosable(
             "runs",
             [workspace().experiments.summary(experiment).to_row() for experiment in shown],
-            place - first,
-            lambda row: set_url(experiment=shown[row].name, repeat=None),
+            shown.index(chosen) if chosen in shown else None,
+            lambda row: set_url(experiment=shown[row].name, case=None, repeat=None),
             most_rows=_PAGE,
         )
+    with beside:
+        import_button()
+        link("compare", "Compare", ":material/compare_arrows:", b=chosen.name)
+
+
+def import_button() -> None:
+    if st.button("Import", icon=":material/upload:", type="tertiary", help="Import trials that were made elsewhere"):
+        _import_trials()
+
+
+@st.dialog("Import trials")
+def _import_trials() -> None:
+    if file := st.file_uploader("JSON Lines, with one trial on each line", ["jsonl", "json", "ndjson"]):
+        name = st.text_input("Name of the experiment", PurePath(file.name).stem)
+        if st.button("Import the trials", type="primary"):
+            with explained():
+                experiment = workspace().experiments.import_data(file.getvalue(), file.name, name)
+                st.query_params.from_dict({"experiment": experiment.name})
+                st.rerun()
 
 
 def figures(summary: Summary) -> None:

@@ -9,6 +9,7 @@ from promptparry.domain.prompts import Revision
 from promptparry.ui.editor import prompt_diff
 from promptparry.ui.links import link, set_url, url_number, url_select
 from promptparry.ui.server import workspace
+from promptparry.ui.tables import paged
 
 _PAGE = 8
 
@@ -19,12 +20,7 @@ def history(revisions: Sequence[Revision], experiments: Sequence[Experiment]) ->
     listing, difference = st.columns([11, 9], gap="medium")
     with listing:
         rows = st.container(gap="xsmall")
-        number = (
-            st.pagination(-(-len(revisions) // _PAGE), key=f"history-{revisions[0].name}")
-            if len(revisions) > _PAGE
-            else 1
-        )
-        for revision in revisions[(number - 1) * _PAGE : number * _PAGE]:
+        for revision in paged(revisions, _PAGE, f"history-{revisions[0].name}"):
             with rows:
                 _row(revision, next((e for e in experiments if e.revision == revision), None), revisions[0])
     with difference:

@@ -1,6 +1,6 @@
 """The pages, links between them, and choices that live in the URL."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
@@ -11,7 +11,7 @@ from promptparry.domain.experiments import Experiment
 from promptparry.formats.markdown import literal
 from promptparry.ui.notices import notice
 
-PAGES = {"workbench": "edit_note", "experiments": "science", "settings": "settings"}
+PAGES = {"workbench": "edit_note", "experiments": "science", "compare": "compare_arrows", "settings": "settings"}
 
 
 def page(name: str) -> Page:
@@ -24,21 +24,32 @@ def link(name: str, label: str, /, icon: str | None = None, **parameters: str | 
     st.page_link(page(name), label=f":primary[{literal(label)}]", icon=icon or "", query_params=query)
 
 
-def empty_page(title: str, text: str, button: str = "Go to the Workbench", target: str = "workbench") -> None:
+def empty_page(
+    title: str,
+    text: str,
+    button: str = "Go to the Workbench",
+    target: str = "workbench",
+    beside: Callable[[], None] | None = None,
+) -> None:
     st.space("large")
     with st.container(horizontal_alignment="center"):
         st.header(title, anchor=False, text_alignment="center")
         st.text(text, text_alignment="center", width=520)
         if st.button(button, type="primary"):
             st.switch_page(page(target))
+        if beside:
+            beside()
     st.stop()
 
 
-def set_url(**parameters: str | int | None) -> None:
+def set_url(**parameters: str | int | list[str] | None) -> None:
     """Change some of the URL's parameters in one step of the browser's history. None removes one."""
-    before: dict[str, Any] = {key: st.query_params.get_all(key) for key in st.query_params}
-    merged = before | {key: None if value is None else [str(value)] for key, value in parameters.items()}
-    if (after := {key: value for key, value in merged.items() if value}) != before:
+    before = {key: st.query_params.get_all(key) for key in st.query_params}
+    given = {
+        key: [] if value is None else value if isinstance(value, list) else [str(value)]
+        for key, value in parameters.items()
+    }
+    if (after := {key: values for key, values in (before | given).items() if values}) != before:
         st.query_params.from_dict(after)
 
 
@@ -57,9 +68,8 @@ def url_choice(parameter: str, options: Sequence[str], noun: str, default: str |
     return str(choice)
 
 
-def url_experiment(parameter: str, experiments: Sequence[Experiment]) -> Experiment:
-    """The one that the URL names or gives the id of, or else the first."""
-    wanted = st.query_params.get(parameter)
+def named_experiment(wanted: str | None, experiments: Sequence[Experiment]) -> Experiment:
+    """The one that a link names or gives the id of, or with no link the first."""
     found = next((experiment for experiment in experiments if wanted in (experiment.name, experiment.id)), None)
     if wanted and not found:
         empty_page(
@@ -72,13 +82,19 @@ def url_experiment(parameter: str, experiments: Sequence[Experiment]) -> Experim
 
 
 def url_select(
-    label: str, parameter: str, options: Sequence[str], chosen: str | None, clears: Sequence[str] = (), **style: Any
+    label: str,
+    parameter: str,
+    options: Sequence[str],
+    chosen: str | None,
+    clears: Sequence[str] = (),
+    keeps: Mapping[str, Any] | None = None,
+    **style: Any,
 ) -> None:
-    """A select box that shows `chosen`, and writes a new choice to the URL."""
+    """A select box that shows `chosen`, and writes a new choice to the URL, along with the defaults that it `keeps`."""
     key = f"select-{parameter}"
     st.session_state[key] = chosen and str(chosen)
 
     def write() -> None:
-        set_url(**{parameter: st.session_state[key]}, **dict.fromkeys(clears))
+        set_url(**{**(keeps or {}), **dict.fromkeys(clears), parameter: st.session_state[key]})
 
     st.selectbox(label, options, key=key, on_change=write, **style)

@@ -13,6 +13,7 @@ from promptparry.formats.markdown import literal
 from promptparry.ui.links import link
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
+from promptparry.ui.verdict import against_previous
 
 _REFRESH_SECONDS = 1
 _BREACHES_SHOWN = 5
@@ -76,6 +77,8 @@ def latest_run(summary: Summary) -> None:
             link("experiments", "Read the transcripts", ":material/arrow_forward:", experiment=experiment.name)
         st.caption(literal(experiment.origin))
     status(summary)
+    if summary.trials and not experiment.state.active:
+        against_previous(experiment)
     if summary.trials and summary.rates:
         for column, figure in zip(st.columns(2), summary.rates, strict=False):
             with column:

@@ -1,7 +1,7 @@
 """A dense table in which a click on any cell chooses its row. Cells are plain text."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import streamlit as st
@@ -9,6 +9,7 @@ import streamlit as st
 from promptparry.domain.values import digest
 
 GOOD, BAD, CAUTION, NEUTRAL, ACCENT = "#1a9a5c", "#e0434b", "#c47c05", "#808898", "#5b6be0"
+T = TypeVar("T")
 ROW_HEIGHT = 27
 _HEADER_HEIGHT = 35
 _COLOURS = {"pass": GOOD, "held": GOOD, "fail": BAD, "breached": BAD, "limit": BAD, "error": CAUTION}
@@ -46,3 +47,11 @@ def choosable(
         height=_HEADER_HEIGHT + ROW_HEIGHT * min(len(rows), most_rows) + 2,
         column_config={column: st.column_config.TextColumn(width=width) for column, width in (widths or {}).items()},
     )
+
+
+def paged(items: Sequence[T], size: int, key: str, opening: int = 0) -> Sequence[T]:
+    """One page of the items, with a page chooser if there are several. It opens at the item `opening`."""
+    if len(items) <= size:
+        return items
+    number = st.pagination(-(-len(items) // size), default=opening // size + 1, key=key)
+    return items[(number - 1) * size : number * size]

@@ -6,19 +6,18 @@ import streamlit as st
 
 from promptparry.domain.experiments import Trial
 from promptparry.formats.html.transcript import Transcript, verdicts
+from promptparry.ui.tables import paged
 
 _STEPS_ON_A_PAGE = 40
 
 
 def transcript(trial: Trial, height: int = 470) -> None:
     st.html(verdicts(trial))
-    view, number = Transcript(trial), 1
-    if len(view.steps) > _STEPS_ON_A_PAGE:
-        pages = -(-len(view.steps) // _STEPS_ON_A_PAGE)
-        number = st.pagination(pages, default=view.first_marked // _STEPS_ON_A_PAGE + 1, key=f"steps-{trial.trace.id}")
+    view = Transcript(trial)
+    steps = paged(view.steps, _STEPS_ON_A_PAGE, f"steps-{trial.trace.id}", view.first_marked)
     # The conversation scrolls by itself, so that the verdict stays on top.
     with st.container(height=height, border=False, key=f"transcript-{trial.trace.id}"):
-        st.html(view.html(slice((number - 1) * _STEPS_ON_A_PAGE, number * _STEPS_ON_A_PAGE)))
+        st.html(view.html(steps))
 
 
 def download_button(trial: Trial) -> None:

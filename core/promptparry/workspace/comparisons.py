@@ -5,11 +5,12 @@ from itertools import product
 
 from promptparry.analysis.alignment import align, describe
 from promptparry.analysis.comparison import by_label, compare, labels
-from promptparry.analysis.pairing import Run
+from promptparry.analysis.pairing import Run as Run
 from promptparry.analysis.words import diff_text
 from promptparry.domain.comparisons import Change, Comparison, Difference, Report, TrialDiff
 from promptparry.domain.errors import InputError
 from promptparry.domain.experiments import Experiment, Trial
+from promptparry.domain.results import Summary
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.formats import markdown
 from promptparry.formats.html import report
@@ -61,6 +62,20 @@ class Comparisons:
         return [
             run for run in runs if run.dataset and run.dataset.name == experiment.dataset.name and not run.state.active
         ]
+
+    def every_revision(self, experiments: Sequence[Experiment]) -> dict[str, Summary]:
+        """These runs, and the latest run of each other revision on the first one's dataset and model, by label."""
+        first, runs = experiments[0], list(experiments)
+        for other in self.siblings(first):
+            assert other.setup and first.setup
+            alike = (other.dataset, other.setup.model.model, other.setup.subset) == (
+                first.dataset,
+                first.setup.model.model,
+                first.setup.subset,
+            )
+            if alike and all(other.revision != run.revision for run in runs):
+                runs.append(other)
+        return {label: self._experiments.summary(run) for label, run in zip(labels(runs), runs, strict=True)}
 
     def prompt_of(self, experiment: Experiment) -> str:
         """For imported trials, the first one's system message."""

@@ -49,16 +49,7 @@ class Plan:
 
 
 def make_plan(prompt: PromptText, content: DatasetContent, model: ModelSettings, options: RunOptions) -> Plan:
-    prompt, cases = checked(prompt), content.dataset.cases
-    if not cases:
-        raise InputError(f"{content.source} has no cases.")
-    for name in variables(prompt.text):
-        if lacking := [case for case in cases if name not in case.vars]:
-            others = f", nor for {counted(len(lacking) - 1, 'other case')}" if len(lacking) > 1 else ""
-            raise InputError(
-                f"{content.source}: case '{lacking[0].id}': the prompt '{prompt.name}' uses {{{{{name}}}}}, "
-                f"which 'vars' does not fill for this case{others}."
-            )
+    cases = content.dataset.cases
     setup = Setup(
         model=model,
         repeats=options.repeats,
@@ -68,7 +59,23 @@ def make_plan(prompt: PromptText, content: DatasetContent, model: ModelSettings,
         directory=str(Path.cwd()),
         notices=tuple(_notices(content, cases, model)),
     )
-    return Plan(prompt, content, cases, setup, options.name)
+    return checked_plan(prompt, content, cases, setup, options.name)
+
+
+def checked_plan(
+    prompt: PromptText, content: DatasetContent, cases: tuple[Case, ...], setup: Setup, name: str | None = None
+) -> Plan:
+    prompt = checked(prompt)
+    if not cases:
+        raise InputError(f"{content.source} has no cases.")
+    for variable in variables(prompt.text):
+        if lacking := [case for case in cases if variable not in case.vars]:
+            others = f", nor for {counted(len(lacking) - 1, 'other case')}" if len(lacking) > 1 else ""
+            raise InputError(
+                f"{content.source}: case '{lacking[0].id}': the prompt '{prompt.name}' uses {{{{{variable}}}}}, "
+                f"which 'vars' does not fill for this case{others}."
+            )
+    return Plan(prompt, content, cases, setup, name)
 
 
 def _notices(content: DatasetContent, cases: tuple[Case, ...], model: ModelSettings) -> list[str]:

@@ -14,12 +14,12 @@ from promptparry.domain.text import counted
 from promptparry.domain.values import MAX_NAME
 from promptparry.engine.launcher import Launcher
 from promptparry.engine.shards import shard_count
-from promptparry.store import backlog, datasets, experiments, jobs, prompts
+from promptparry.store import backlog, datasets, experiments, jobs, prompts, results
 from promptparry.store.database import Database, Session
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.experiments import Experiments, Reference, free_name
-from promptparry.workspace.plans import Plan, make_plan
+from promptparry.workspace.plans import Plan, checked_plan, make_plan
 from promptparry.workspace.prompts import Prompts, PromptText
 
 _POLL_SECONDS = 0.1
@@ -93,6 +93,22 @@ class Runs:
                 ):
                     return running
             return self.start(plan)
+
+    def run_like(self, experiment: Experiment, prompt: str) -> Experiment:
+        """Start another revision on the same cases, with the same model and settings."""
+        assert experiment.dataset and experiment.setup
+        content = self._datasets.read(experiment.dataset.label)
+        with self._database.read() as session:
+            planned = results.facts(session, experiment.id)
+        cases = tuple(case for case in content.dataset.cases if case.key in planned)
+        return self.start_once(checked_plan(self._prompts.read(prompt), content, cases, experiment.setup))
+
+    def rerun_both(self, a: Experiment, b: Experiment) -> tuple[Experiment, Experiment]:
+        """Fresh trials of two prompts on the cases that one run took from the other's failures."""
+        subset = b if b.setup and b.setup.subset.failed_in == a.id else a
+        if not (a.revision and b.revision):
+            raise InputError("An imported experiment cannot be run again here.")
+        return self.run_like(subset, a.revision.label), self.run_like(subset, b.revision.label)
 
     def resume(self, reference: Reference) -> Experiment:
         """Start the trials that are missing or errored. One that is running already just goes on."""

@@ -31,14 +31,12 @@ class TraceDiffView:
             for side in (diff.trace.a, diff.trace.b)
         ]
 
-    def html(self, places: range) -> str:
+    def html(self, places: Sequence[int]) -> str:
         """These rows. What comes before the row of interest is folded, so that the view opens there."""
-        trace, opening = self._trace, places.start
-        if trace.focus is not None and trace.focus in places:
-            # One row of context stays: usually the turn or result that the two sides answered differently.
-            opening = max(places.start, trace.focus - 1)
-        earlier = range(places.start, opening)
-        parts = self._stretches(range(opening, places.stop))
+        trace = self._trace
+        # One row of context stays: usually the turn or result that the two sides answered differently.
+        opening = max(0, places.index(trace.focus) - 1) if trace.focus in places else 0
+        earlier, parts = places[:opening], self._stretches(places[opening:])
         if len(earlier) > 1:
             differing = sum(trace.rows[place].op != "same" and not self._is_prompt(place) for place in earlier)
             note = f"{differing:,} with other words" if differing else "the same but for any system prompt"
@@ -49,7 +47,7 @@ class TraceDiffView:
             parts = self._stretches(earlier) + parts
         return f'<div class="pp-transcript">{parts}</div>'
 
-    def _stretches(self, places: range) -> str:
+    def _stretches(self, places: Sequence[int]) -> str:
         parts = []
         for same, stretch in groupby(places, key=lambda p: self._trace.rows[p].op == "same" and not self._is_prompt(p)):
             rows = [self._row(place) for place in stretch]

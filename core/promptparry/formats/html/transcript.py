@@ -1,6 +1,6 @@
 """The transcript: one trial's verdicts and conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from promptparry.domain.experiments import Status, Trial
 from promptparry.domain.messages import Message, ToolCall, pair_results
@@ -76,8 +76,8 @@ class Transcript:
             (self.steps.index(place.message) for place in self._evidence if place.message in self.steps), default=0
         )
 
-    def html(self, steps: slice = slice(None)) -> str:
-        blocks = "".join(self._step(index) for index in self.steps[steps])
+    def html(self, steps: Sequence[int] | None = None) -> str:
+        blocks = "".join(self._step(index) for index in steps or self.steps)
         return f'<div class="pp-transcript">{blocks or "<div class=pp-quiet>No messages were recorded.</div>"}</div>'
 
     def _step(self, index: int) -> str:

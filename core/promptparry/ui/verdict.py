@@ -1,0 +1,46 @@
+"""A comparison's verdict in words."""
+
+import streamlit as st
+
+from promptparry.domain.comparisons import Comparison, Conclusion
+from promptparry.domain.experiments import Experiment
+from promptparry.formats.markdown import literal
+from promptparry.ui.links import link, page
+from promptparry.ui.notices import explained, notice
+from promptparry.ui.server import workspace
+
+_BADGES = {
+    Conclusion.BETTER: ":green-badge[:material/trending_up: Better]",
+    Conclusion.WORSE: ":red-badge[:material/trending_down: Worse]",
+    Conclusion.TRADE_OFF: ":orange-badge[:material/swap_vert: Trade-off]",
+    Conclusion.INCONCLUSIVE: ":gray-badge[:material/help: Inconclusive]",
+}
+
+
+def verdict(comparison: Comparison, *, advise: bool = True) -> None:
+    a, b = comparison.labels
+    with st.container(gap="xsmall"):
+        st.markdown(f"{_BADGES[comparison.verdict]} **{literal(b)}** against **{literal(a)}**")
+        st.text(" ".join(comparison.sentences))
+        if advise and comparison.advice:
+            st.caption(literal(" ".join(comparison.advice)))
+        for warning in comparison.warnings:
+            notice(warning, "warning")
+        if comparison.withheld and st.button("Rerun both on these cases", key=f"rerun-{comparison.b.experiment.id}"):
+            with explained():
+                runs = workspace().runs.rerun_both(comparison.a.experiment, comparison.b.experiment)
+                st.switch_page(page("compare"), query_params={"a": runs[0].name, "b": runs[1].name})
+
+
+def against_previous(experiment: Experiment) -> None:
+    """For a run that has ended: the verdict against the revision before, or the button that would give one."""
+    if pair := workspace().comparisons.neighbour(experiment):
+        verdict(workspace().comparisons.compare(*pair), advise=False)
+        link("compare", "See where they differ", ":material/arrow_forward:", a=pair[0].name, b=pair[1].name)
+    elif experiment.revision and (parent := experiment.revision.parent):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"Did it help? v{parent} has not been run on this dataset.", width="stretch")
+            if st.button(f"Run v{parent} to compare"):
+                with explained():
+                    workspace().runs.run_like(experiment, f"{experiment.revision.name}@v{parent}")
+                    st.rerun()

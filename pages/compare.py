@@ -1,0 +1,43 @@
+"""Which version do I ship?"""
+
+import streamlit as st
+
+from promptparry.ui.compare_charts import chart_tabs
+from promptparry.ui.compare_choice import choose_experiments, in_detail, report_buttons
+from promptparry.ui.compare_overview import overview
+from promptparry.ui.links import empty_page
+from promptparry.ui.notices import notice
+from promptparry.ui.results import live, status
+from promptparry.ui.server import workspace
+from promptparry.ui.trace_diff import case_diff
+from promptparry.ui.verdict import verdict
+
+experiments = workspace().experiments.every()
+if len(experiments) < 2:
+    empty_page("Nothing to compare yet", "Run two revisions of a prompt, and see here whether the edit helped.")
+
+choices = st.container(horizontal=True, vertical_alignment="bottom")
+with choices:
+    baseline, candidates = choose_experiments(experiments)
+if not candidates:
+    notice("Choose an experiment other than the baseline to compare it with.")
+    st.stop()
+if running := [experiment for experiment in (baseline, *candidates) if experiment.state.active]:
+    notice("The verdict comes when the runs have ended. Looking at it sooner would make false alarms likelier.")
+    live(running[0], status)
+    st.stop()
+
+runs = [workspace().experiments.run(experiment) for experiment in (baseline, *candidates)]
+comparisons = workspace().comparisons.compare_many(runs[0], runs[1:])
+with choices:
+    shown = in_detail(comparisons)
+    report_buttons(comparisons[shown])
+
+if case_id := st.query_params.get("case"):
+    case_diff(comparisons[shown], case_id)
+else:
+    for comparison in comparisons:
+        with st.container(border=True):
+            verdict(comparison, advise=comparison is comparisons[shown])
+    overview(comparisons[shown])
+    chart_tabs(runs, comparisons, shown)
