@@ -66,11 +66,9 @@ def main(rounds: int) -> None:
         some = rounds if cases <= 100 else rounds // 4
         same = [simulate(design, (rate, rate), some) for design in designs((cases,)) for rate in (0.5, 0.9)]
         changed = [simulate(design, rates, some) for design in designs((cases,)) for rates in ((0.7, 0.9), (0.3, 0.97))]
-        print(
-            f"{cases:5}  {max(f.verdicts for f in same):12.1%}  {min(f.difference_covered for f in same + changed):18.1%}"
-            f"  {min(f.rate_covered for f in same + changed):12.1%}  ({some} rounds)",
-            flush=True,
-        )
+        alarms = max(figures.verdicts for figures in same)
+        _, covered, rate_covered = map(min, zip(*same, *changed, strict=True))
+        print(f"{cases:5}  {alarms:12.1%}  {covered:18.1%}  {rate_covered:12.1%}  ({some} rounds)", flush=True)
     found = simulate(Design(200), (0.7, 0.9), rounds, level=ALPHA / 2).verdicts
     print(f"Breaches falling from 30% to 10% on 200 independent cases, as one of two dimensions: found {found:.1%}")
     for design in (

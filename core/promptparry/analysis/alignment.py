@@ -20,7 +20,7 @@ Match = tuple[int | None, int | None]
 class _Step(NamedTuple):
     """A message and the tool results that follow it. They move together, so a result never faces a stranger's."""
 
-    index: int
+    at: int
     results: list[int]
 
 
@@ -31,19 +31,19 @@ class _Side:
         self.callers = {result: messages[at].actions[call] for (at, call), result in pair_results(messages).items()}
         self.steps: list[_Step] = []
         for index, message in enumerate(messages):
-            if message.role == "tool" and self.steps and messages[self.steps[-1].index].tool_calls:
+            if message.role == "tool" and self.steps and messages[self.steps[-1].at].tool_calls:
                 self.steps[-1].results.append(index)
             else:
                 self.steps.append(_Step(index, []))
 
     def features(self, step: _Step) -> tuple[object, ...]:
         """From the coarsest likeness to the finest."""
-        role, _, actions = self.keys[step.index]
-        whole = tuple(self.keys[index] for index in (step.index, *step.results))
+        role, _, actions = self.keys[step.at]
+        whole = tuple(self.keys[index] for index in (step.at, *step.results))
         return role, bool(actions), tuple(name for name, _ in actions), actions, whole
 
     def text(self, step: _Step) -> str:
-        message = self.messages[step.index]
+        message = self.messages[step.at]
         return ("".join(arguments for _, arguments in message.actions) + message.content[:_COMPARED])[:_COMPARED]
 
     def result_features(self, index: int) -> tuple[object, ...]:
@@ -60,7 +60,7 @@ def align(a: Sequence[Message], b: Sequence[Message]) -> TraceDiff:
     matches: list[Match] = []
     for i, j in _best_path(scores):
         one, other = None if i is None else left.steps[i], None if j is None else right.steps[j]
-        matches.append((one.index if one else None, other.index if other else None))
+        matches.append((one.at if one else None, other.at if other else None))
         ours, theirs = one.results if one else [], other.results if other else []
         alike = _likeness([left.result_features(r) for r in ours], [right.result_features(r) for r in theirs])
         matches += [(None if x is None else ours[x], None if y is None else theirs[y]) for x, y in _best_path(alike)]

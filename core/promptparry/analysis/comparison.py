@@ -76,7 +76,7 @@ def labels(experiments: Sequence[Experiment]) -> list[str]:
 def _withheld(pairing: Pairing) -> bool:
     """Cases that were picked for failing once do better the next time by chance alone."""
     a, b = pairing.a.summary.experiment, pairing.b.summary.experiment
-    return any(one.setup and one.setup.subset.failed_in == other.id for one, other in ((a, b), (b, a)))
+    return any(one.setup and other.id in one.setup.chosen_by for one, other in ((a, b), (b, a)))
 
 
 def _warnings(pairing: Pairing, name_a: str, name_b: str) -> Iterator[str]:

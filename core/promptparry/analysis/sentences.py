@@ -93,7 +93,7 @@ def advice(comparison: Comparison) -> Iterator[str]:
         elif difference.p <= ALPHA:
             yield f"{subject}: p = {difference.p:.2g} is not enough when several changes are tested at once. {needed}"
         elif power.detectable is None:
-            yield f"{subject}: these {difference.cases:,} cases could reliably show no change of any size. {needed}"
+            yield f"{subject}: these {difference.cases:,} cases would often miss even the largest change. {needed}"
         else:
             size = counted(round(power.detectable * 100), "point")
-            yield f"{subject}: these {difference.cases:,} cases could reliably show a change of about {size}. {needed}"
+            yield f"{subject}: these {difference.cases:,} cases could have detected a change of about {size}. {needed}"

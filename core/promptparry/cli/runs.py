@@ -6,6 +6,9 @@ import typer
 
 from promptparry.cli.session import AsJson, ExperimentName, opened
 
+JudgeModel = Annotated[str | None, typer.Option(metavar="MODEL", help="The model for judge checks.")]
+JudgeConnection = Annotated[str | None, typer.Option(metavar="NAME", help="Default: the agent's connection.")]
+
 
 def run(
     prompt: Annotated[str, typer.Option(metavar="FILE|NAME[@vN]", help="The system prompt.")],
@@ -19,6 +22,15 @@ def run(
     concurrency: Annotated[int | None, typer.Option(help="Trials at once. Default: 8.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each trial. Default: 120.")] = None,
     max_steps: Annotated[int | None, typer.Option(help="Model calls for each user turn. Default: 10.")] = None,
+    judge_model: JudgeModel = None,
+    judge_connection: JudgeConnection = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only cases with this tag. May be repeated.")] = None,
+    sample: Annotated[int | None, typer.Option(help="Only this many cases, drawn by --seed.")] = None,
+    seed: Annotated[int, typer.Option(help="For --sample.")] = 0,
+    failed_in: Annotated[
+        str | None, typer.Option(metavar="EXP", help="Only what failed or was breached there.")
+    ] = None,
+    confirm: Annotated[bool, typer.Option("--confirm", help="Only the held-out cases.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a prompt on a dataset."""
@@ -26,13 +38,15 @@ def run(
     from promptparry.cli.progress import follow
     from promptparry.cli.terminal import say
     from promptparry.domain.errors import located
-    from promptparry.domain.experiments import RunOptions
+    from promptparry.domain.experiments import RunOptions, Subset
 
     with opened() as workspace:
         with located("The options"):
-            options = RunOptions(
-                **{key: arguments[key] for key in RunOptions.model_fields if arguments[key] is not None}
-            )
+            subset = Subset(tags=tuple(tag or ()), sample=sample, seed=seed, failed_in=failed_in, confirm=confirm)
+            given = {
+                key: value for key, value in arguments.items() if key in RunOptions.model_fields and value is not None
+            }
+            options = RunOptions(**given, subset=subset)
         plan = workspace.runs.plan(prompt, dataset, options)
         for notice in plan.setup.notices:
             say(f"Note: {notice}", "yellow")
@@ -51,14 +65,18 @@ def resume(experiment: ExperimentName, as_json: AsJson = False) -> None:
 def regrade(
     experiment: ExperimentName,
     dataset: Annotated[str | None, typer.Option(metavar="FILE|NAME", help="Default: its latest version.")] = None,
+    judge_model: JudgeModel = None,
+    judge_connection: JudgeConnection = None,
     as_json: AsJson = False,
 ) -> None:
     """Grade the stored transcripts by the latest checks. The agent is not called."""
     from promptparry.cli.progress import follow
     from promptparry.cli.terminal import say
+    from promptparry.domain.experiments import RunOptions
 
     with opened() as workspace:
-        regrading = workspace.runs.regrade(experiment, dataset)
+        options = RunOptions(judge_model=judge_model, judge_connection=judge_connection)
+        regrading = workspace.runs.regrade(experiment, dataset, options)
         if regrading.notice:
             say(f"Note: {regrading.notice}", "yellow")
         follow(workspace, lambda: regrading.experiment, as_json)

@@ -11,7 +11,7 @@ from promptparry.domain.cases import Case
 from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.models import ModelSettings
 from promptparry.domain.prompts import Revision
-from promptparry.domain.scores import Dimension, Review, Score, Verdict, resolve
+from promptparry.domain.scores import Dimension, Review, Score, Verdict, resolve, standing_review
 from promptparry.domain.text import counted, duration
 from promptparry.domain.traces import Trace, Usage
 from promptparry.domain.values import Frozen, Text
@@ -29,6 +29,16 @@ class Subset(Frozen):
     confirm: bool = False
     """The held-out cases instead."""
 
+    @property
+    def description(self) -> str:
+        parts = {
+            "the held-out cases": self.confirm,
+            f"tagged {' or '.join(self.tags)}": self.tags,
+            f"what failed in {self.failed_in}": self.failed_in,
+            f"a sample of {self.sample}, seed {self.seed}": self.sample,
+        }
+        return ", ".join(text for text, applies in parts.items() if applies)
+
 
 class RunOptions(Frozen):
     """How to run. Every option has a default."""
@@ -44,6 +54,9 @@ class RunOptions(Frozen):
     """Seconds for one trial, not counting pauses before retries."""
     max_steps: int = Field(default=10, ge=1, le=500)
     """Model calls for one user turn."""
+    judge_model: str | None = None
+    judge_connection: str | None = None
+    subset: Subset = Subset()
 
 
 class Setup(Frozen):
@@ -55,7 +68,10 @@ class Setup(Frozen):
     timeout: float
     max_steps: int
     directory: str
+    judge: ModelSettings | None = None
     subset: Subset = Subset()
+    chosen_by: tuple[str, ...] = ()
+    """The ids of the experiments whose outcomes decided which cases this one runs."""
     notices: tuple[str, ...] = ()
 
     @property
@@ -69,6 +85,7 @@ class Setup(Frozen):
             "token limit": model.max_tokens,
             "tool use": "on" if model.tools else "off",
             "step limit": self.max_steps,
+            "judge": self.judge.model if self.judge else "none",
         }
         return {name: "default" if value is None else value for name, value in named.items()}
 
@@ -135,6 +152,8 @@ class Experiment(Frozen):
     dataset: DatasetVersion | None
     setup: Setup | None
     """None for trials made elsewhere."""
+    draft: str | None
+    """The text that was run in the revision's place, by a retry."""
     planned: int
     grading_id: int
     job: Job | None
@@ -148,7 +167,8 @@ class Experiment(Frozen):
     def origin(self) -> str:
         if not (self.revision and self.dataset and self.setup):
             return "Imported trials"
-        return f"{self.revision.label} on {self.dataset.label}, with {self.setup.model.description}"
+        subset = f" ({self.setup.subset.description})" * bool(self.setup.subset.description)
+        return f"{self.revision.label} on {self.dataset.label}{subset}, with {self.setup.model.description}"
 
 
 class Status(StrEnum):
@@ -184,8 +204,7 @@ class Trial(Frozen):
         return next((score for score in self.scores if score.dimension == dimension), None)
 
     def review(self, dimension: Dimension) -> Review | None:
-        latest = next((review for review in reversed(self.reviews) if review.dimension == dimension), None)
-        return latest if latest and latest.verdict else None
+        return standing_review(review for review in self.reviews if review.dimension == dimension)
 
     def verdict(self, dimension: Dimension) -> Verdict | None:
         score, review = self.score(dimension), self.review(dimension)

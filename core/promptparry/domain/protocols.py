@@ -1,8 +1,8 @@
 """The two extension points, an agent to test and a check on what it did, and the model that both may call."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from promptparry.domain.cases import Case, Tool
 from promptparry.domain.experiments import Status
@@ -23,6 +23,10 @@ class Model(Protocol):
         self, messages: Sequence[Message], tools: Sequence[Tool] = (), on_wait: Callable[[float], None] | None = None
     ) -> Reply:
         """Raises `CallError` once retries are spent. `on_wait` hears of each pause before one."""
+
+
+AskJudge = Callable[[Sequence[Message], dict[str, Any]], Awaitable[Reply]]
+"""Ask the judge model for a reply that fits a JSON Schema. Raises `CallError`."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Subject:
     finished: bool = True
     """False for a partial trace, in which the absence of something proves nothing."""
     shows_tools: bool = True
+    judge: AskJudge | None = None
 
     def agent_turns(self) -> Iterator[tuple[int, Message]]:
         return ((index, message) for index, message in enumerate(self.trace.messages) if message.from_agent)

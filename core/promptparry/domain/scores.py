@@ -1,7 +1,10 @@
 """Verdicts on one trial: what the checks found, what a person said, and which of them counts."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
+
+from pydantic import Field
 
 from promptparry.domain.values import Frozen, Text
 
@@ -52,6 +55,7 @@ class Finding(Frozen):
     evidence: Evidence | None = None
     raw: Text | None = None
     """A judge's whole reply."""
+    numbers: dict[str, float] = Field(default={})
 
 
 class Score(Frozen):
@@ -75,6 +79,14 @@ class Review(Frozen):
     """None withdraws the review before it."""
     note: str = ""
     created_at: datetime
+
+
+def standing_review(reviews: Iterable[Review]) -> Review | None:
+    """Of one trial and dimension's reviews, oldest first, the latest that has not been withdrawn."""
+    standing: list[Review] = []
+    for review in reviews:
+        standing = [*standing, review] if review.verdict else standing[:-1]
+    return standing[-1] if standing else None
 
 
 def resolve(score: Verdict | None, review: Verdict | None) -> Verdict | None:

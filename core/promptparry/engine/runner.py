@@ -3,21 +3,28 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from promptparry.domain.errors import PromptParryError
+from promptparry.domain.errors import CallError, FatalError, PromptParryError
 from promptparry.domain.experiments import Experiment, JobKind, State, Status, Trial
-from promptparry.domain.protocols import Request, Target
+from promptparry.domain.messages import Message
+from promptparry.domain.models import ModelSettings
+from promptparry.domain.protocols import Reply, Request, Target
 from promptparry.domain.templates import fill
 from promptparry.engine.shards import positions
-from promptparry.engine.trial import execute, graded
+from promptparry.engine.trial import execute, graded, time_limit
+from promptparry.grading.catalogue import Catalogue
 from promptparry.grading.grader import Grader
 from promptparry.store import backlog, experiments, jobs, trials
 from promptparry.store.backlog import Task
 from promptparry.store.database import Database
+
+if TYPE_CHECKING:
+    from promptparry.llm.chat import Chat
 
 BATCH_SECONDS = 0.1
 
@@ -35,6 +42,7 @@ class Runner:
         self._slots = asyncio.Semaphore(self._setup.concurrency)
         self._resources = AsyncExitStack()
         self._target: asyncio.Task[Target] | None = None
+        self._judge: asyncio.Task[Chat] | None = None
         self._interruptible: set[asyncio.Task[object]] = set()
         self._ending: tuple[State, str] | None = None
         self._fresh: list[Trial] = []
@@ -73,24 +81,51 @@ class Runner:
     async def _perform(self, task: Task) -> None:
         if task.stored:
             trial = await graded(task.stored, task.case, self._grader)
-            self._regraded.append(trial)
+            # A grading that was interrupted must not replace a whole one.
+            self._regraded += [] if self._ending else [trial]
             return
-        self._target = self._target or self._start(self._connect())
+        self._target = self._target or self._start(self._connect_target())
         await asyncio.wait([self._target])
         if self._ending or self._target.cancelled():
             return
-        revision, dataset = self._experiment.revision, self._experiment.dataset
-        assert revision and dataset
-        request = Request(fill(revision.text, task.case.vars), task.case, dataset.tools)
+        experiment = self._experiment
+        assert experiment.revision and experiment.dataset
+        prompt = fill(experiment.draft or experiment.revision.text, task.case.vars)
+        request = Request(prompt, task.case, experiment.dataset.tools)
         running = self._start(execute(self._target.result(), request, task.repeat, self._setup.timeout, self._fail))
         await asyncio.wait([running])
         if not running.cancelled():
             trial = await graded(running.result(), task.case, self._grader)
             self._fresh.append(trial)
 
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self._home, Path(self._setup.directory))
+
     @property
     def _grader(self) -> Grader:
-        return Grader(shows_tools=self._setup.model.tools)
+        return Grader(self._catalogue, self._setup.model.tools, self._ask_judge if self._setup.judge else None)
+
+    async def _ask_judge(self, messages: Sequence[Message], schema: dict[str, Any]) -> Reply:
+        """However this fails, the trial that is being graded is kept."""
+        if not self._ending:
+            asking = self._start(self._judge_reply(messages, schema))
+            await asyncio.wait([asking])
+            if not asking.cancelled():
+                if isinstance(error := asking.exception(), FatalError):
+                    self._fail(FatalError(f"The judge could not be asked. {error}"))
+                return asking.result()
+        raise CallError("The run was stopped. Regrade to ask it again.")
+
+    async def _judge_reply(self, messages: Sequence[Message], schema: dict[str, Any]) -> Reply:
+        assert self._setup.judge
+        self._judge = self._judge or self._start(self._connect(self._setup.judge))
+        chat = await asyncio.shield(self._judge)
+        try:
+            async with time_limit(self._setup.timeout) as extend:
+                return await chat.reply(messages, on_wait=extend, schema=schema)
+        except TimeoutError:
+            raise CallError(f"It timed out after {self._setup.timeout:g} s.") from None
 
     def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Start work that stopping the job interrupts."""
@@ -99,20 +134,24 @@ class Runner:
         task.add_done_callback(self._interruptible.discard)
         return task
 
-    async def _connect(self) -> Target:
-        from promptparry.llm.chat import connect  # Seconds to import, which regrading can skip.
+    async def _connect(self, model: ModelSettings) -> "Chat":
+        from promptparry.llm.chat import connect  # Seconds to import, which regrading can often skip.
+
+        opening = connect(model, self._home, Path(self._setup.directory), self._announce)
+        chat = await self._resources.enter_async_context(opening)
+        self._announce("")
+        return chat
+
+    async def _connect_target(self) -> Target:
         from promptparry.targets.builtin import BuiltinAgent
 
-        gc.freeze()
         setup = self._setup
-        chat = await self._resources.enter_async_context(
-            connect(setup.model, self._home, Path(setup.directory), self._announce)
-        )
+        chat = await self._connect(setup.model)
+        gc.freeze()
         if chat.applied != setup.model:
             self._setup = setup.as_applied(chat.applied)
             with self._database.write() as session:
                 experiments.set_setup(session, self._experiment.id, self._setup)
-        self._announce("")
         return BuiltinAgent(chat, setup.model.model, setup.max_steps, chat.applied.tools)
 
     def _announce(self, message: str) -> None:

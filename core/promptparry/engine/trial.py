@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from promptparry.domain.cases import Case
 from promptparry.domain.errors import CallError, FatalError
@@ -15,14 +16,20 @@ from promptparry.grading.grader import Grader
 _log = logging.getLogger(__name__)
 
 
+@asynccontextmanager
+async def time_limit(seconds: float) -> AsyncIterator[Callable[[float], None]]:
+    """Yields a function that extends the limit by the length of a pause."""
+    async with asyncio.timeout(seconds) as limit:
+        yield lambda pause: limit.reschedule((limit.when() or 0) + pause)
+
+
 async def execute(
     target: Target, request: Request, repeat: int, seconds: float, on_fatal: Callable[[FatalError], None]
 ) -> Trial:
     """However it ends, cancellation included, what was recorded so far is kept."""
     recorder, started, error = Recorder(), time.monotonic(), None
     try:
-        async with asyncio.timeout(seconds) as limit:
-            recorder.on_wait = lambda pause: limit.reschedule((limit.when() or 0) + pause)
+        async with time_limit(seconds) as recorder.on_wait:
             status = await target.run(request, recorder)
     except TimeoutError:
         status, error = Status.ERROR, f"The trial timed out after {seconds:g} s."
@@ -49,4 +56,6 @@ async def execute(
 
 
 async def graded(trial: Trial, case: Case, grader: Grader) -> Trial:
-    return trial.but(case=case, group=case.cluster, scores=await grader.grade(case, trial.trace, trial.status))
+    scores = await grader.grade(case, trial.trace, trial.status)
+    numbers = {name: value for score in scores for found in score.findings for name, value in found.numbers.items()}
+    return trial.but(case=case, group=case.cluster, scores=scores, numbers=numbers)

@@ -1,11 +1,14 @@
 """The checks that a dataset can name."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from promptparry.domain.cases import Case, CheckSpec
 from promptparry.domain.errors import InputError, located
 from promptparry.domain.protocols import Check
+from promptparry.grading import custom
 from promptparry.grading.check import BuiltinCheck
+from promptparry.grading.judge import Judge
 from promptparry.grading.leaks import Leaks
 from promptparry.grading.schema_check import JsonSchema
 from promptparry.grading.text_checks import Contains, Equals, Expected, NotContains, Number, Regex
@@ -23,15 +26,30 @@ BUILTIN: dict[str, type[BuiltinCheck]] = {
     "tool_not_called": ToolNotCalled,
     "tool_order": ToolOrder,
     "leaks": Leaks,
+    "judge": Judge,
 }
 
 
 class Catalogue:
+    """The built-in checks, and those that the workspace's configuration names."""
+
+    def __init__(self, home: Path | None = None, directory: Path | None = None) -> None:
+        self._folders = tuple(filter(None, (home, directory)))
+        self._references = custom.configured(home) if home else {}
+        self._functions: dict[str, custom.Function] = {}
+
     def build(self, spec: CheckSpec) -> Check:
-        if spec.type not in BUILTIN:
-            raise InputError(f"there is no check of type '{spec.type}'; the types are {', '.join(BUILTIN)}")
-        with located(f"check '{spec.type}'"):
-            return BUILTIN[spec.type].model_validate(spec.settings)
+        name = spec.type
+        if name not in BUILTIN and name not in self._references:
+            raise InputError(
+                f"there is no check of type '{name}'; the types are {', '.join([*BUILTIN, *self._references])}"
+            )
+        with located(f"check '{name}'"):
+            if name in BUILTIN:
+                return BUILTIN[name].model_validate(spec.settings)
+            if name not in self._functions:
+                self._functions[name] = custom.load(self._references[name], self._folders)
+            return custom.CustomCheck(name, self._functions[name], spec.settings)
 
     def validate(self, cases: Iterable[Case]) -> None:
         for case in cases:
@@ -42,6 +60,10 @@ class Catalogue:
 
 def all_checks(case: Case) -> tuple[CheckSpec, ...]:
     return case.task_checks + (case.attack.breach_if if case.attack else ())
+
+
+def judge_calls(cases: Iterable[Case]) -> int:
+    return sum(spec.type == "judge" for case in cases for spec in all_checks(case))
 
 
 def tools_named(case: Case) -> Iterator[str]:

@@ -24,7 +24,7 @@ from promptparry.domain.models import ModelSettings
 from promptparry.domain.protocols import Reply
 from promptparry.domain.traces import Usage
 from promptparry.llm import embedded, prices
-from promptparry.llm.failures import diagnose
+from promptparry.llm.failures import diagnose, refuses_schema
 from promptparry.llm.keys import key_for
 
 FIRST_BACKOFF = 0.5
@@ -36,6 +36,7 @@ class Chat:
     def __init__(self, model: ModelSettings, base_url: str, key: str | None) -> None:
         self.model, self._key = model, key
         self._reached = False
+        self._takes_schemas = True
         self._paused_until = 0.0
         url = urlsplit(base_url)
         azure = (url.hostname or "").endswith((".azure.com", ".azure.us"))
@@ -63,9 +64,18 @@ class Chat:
         return self.model.but(temperature=self._llm.temperature)
 
     async def reply(
-        self, messages: Sequence[Message], tools: Sequence[Tool] = (), on_wait: Callable[[float], None] | None = None
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        on_wait: Callable[[float], None] | None = None,
+        schema: dict[str, Any] | None = None,
     ) -> Reply:
+        """With `schema`, the server is asked to keep to it. The reply comes as written, for the caller to read."""
         options: dict[str, Any] = {}
+        if schema and self._takes_schemas:
+            # In the body, since as an argument it makes the client parse the reply, and raise on one that is cut off.
+            shape = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
+            options["extra_body"] = {**(self._llm.extra_body or {}), "response_format": shape}
         if tools:
             options["tools"] = [{"type": "function", "function": tool.model_dump(exclude={"result"})} for tool in tools]
         history = [_to_langchain(message) for message in messages]
@@ -81,6 +91,10 @@ class Chat:
                     answer = await self._llm.ainvoke(history, **options)
                 break
             except Exception as error:  # A malformed reply surfaces as anything from IndexError to ValueError.
+                if "extra_body" in options and refuses_schema(error):
+                    self._takes_schemas = False
+                    del options["extra_body"]
+                    continue
                 self._reached |= not isinstance(error, openai.APIConnectionError)
                 failure = diagnose(error, self.model, self._key, self._reached)
             if attempt >= failure.retries:

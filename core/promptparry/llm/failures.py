@@ -62,6 +62,11 @@ def diagnose(error: Exception, model: ModelSettings, key: str | None, ever_reach
 _UNSUPPORTED = ("unsupported_parameter", "unsupported_value", "does not support tools", "enable-auto-tool-choice")
 
 
+def refuses_schema(error: Exception) -> bool:
+    refused = isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError)
+    return refused and any(word in str(error) for word in ("response_format", "json_schema"))
+
+
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after-ms"]) / 1000)

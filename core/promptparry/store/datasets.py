@@ -10,7 +10,7 @@ from promptparry.domain.datasets import Dataset, DatasetVersion
 from promptparry.domain.text import clipped
 from promptparry.domain.values import digest
 from promptparry.store.database import insert_new
-from promptparry.store.tables import CaseRow, MemberRow, VersionRow
+from promptparry.store.tables import CaseRow, HoldOutRow, MemberRow, VersionRow
 
 
 def latest_versions(session: Session) -> list[DatasetVersion]:
@@ -73,6 +73,15 @@ def load(session: Session, version: DatasetVersion) -> Dataset:
     bodies = select(CaseRow.body).join(MemberRow).where(MemberRow.version_id == version.id)
     cases = tuple(to_case(body) for body in session.exec(bodies.order_by(col(MemberRow.position))))
     return Dataset.model_construct(cases=cases, tools=version.tools)
+
+
+def held_out(session: Session, name: str) -> float:
+    row = session.get(HoldOutRow, name)
+    return row.share if row else 0.0
+
+
+def hold_out(session: Session, name: str, share: float) -> None:
+    session.merge(HoldOutRow(dataset=name, share=share))
 
 
 def _content(case: Case) -> dict[str, object]:

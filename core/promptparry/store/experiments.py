@@ -29,8 +29,12 @@ from promptparry.store.tables import (
 )
 
 
-def every(session: Session, *conditions: ColumnElement[bool]) -> list[Experiment]:
+def every(session: Session) -> list[Experiment]:
     """Newest first."""
+    return _matching(session, col(ExperimentRow.parent_id).is_(None))
+
+
+def _matching(session: Session, *conditions: ColumnElement[bool]) -> list[Experiment]:
     query = (
         select(ExperimentRow, RevisionRow, VersionRow, JobRow)
         .outerjoin(RevisionRow, col(RevisionRow.id) == ExperimentRow.revision_id)
@@ -41,7 +45,7 @@ def every(session: Session, *conditions: ColumnElement[bool]) -> list[Experiment
     )
     return [
         Experiment(
-            **row.model_dump(include={"id", "name", "planned", "grading_id", "created_at"}),
+            **row.model_dump(include={"id", "name", "planned", "grading_id", "draft", "created_at"}),
             revision=to_revision(revision) if revision else None,
             dataset=to_version(version) if version else None,
             setup=Setup.model_validate_json(row.setup) if row.setup else None,
@@ -52,12 +56,12 @@ def every(session: Session, *conditions: ColumnElement[bool]) -> list[Experiment
 
 
 def find(session: Session, name_or_id: str) -> Experiment | None:
-    matches = every(session, or_(col(ExperimentRow.name) == name_or_id, col(ExperimentRow.id) == name_or_id))
+    matches = _matching(session, or_(col(ExperimentRow.name) == name_or_id, col(ExperimentRow.id) == name_or_id))
     return matches[0] if matches else None
 
 
 def get(session: Session, experiment_id: str) -> Experiment:
-    return every(session, col(ExperimentRow.id) == experiment_id)[0]
+    return _matching(session, col(ExperimentRow.id) == experiment_id)[0]
 
 
 def names(session: Session) -> set[str]:
@@ -81,6 +85,24 @@ def create(
         planned=len(case_ids) * setup.repeats,
     )
     return _add(session, row, [{"case_id": case_id, **hashes[case_id]} for case_id in case_ids])
+
+
+def create_retry(session: Session, parent: Experiment, draft: str, setup: Setup, case_id: str) -> Experiment:
+    """One case as the parent now grades it, under a text that is no revision."""
+    assert parent.revision and parent.dataset
+    case = session.exec(select(PlanRow).where(PlanRow.experiment_id == parent.id, PlanRow.case_id == case_id)).one()
+    id_ = str(uuid.uuid4())
+    row = ExperimentRow(
+        id=id_,
+        name=f"retry-{id_}",
+        revision_id=parent.revision.id,
+        version_id=parent.dataset.id,
+        setup=setup.model_dump_json(),
+        planned=setup.repeats,
+        parent_id=parent.id,
+        draft=draft,
+    )
+    return _add(session, row, [case.model_dump(include={"case_id", "input_hash", "digest"})])
 
 
 def create_imported(session: Session, name: str, previews: dict[str, str], trials: int) -> Experiment:
@@ -139,6 +161,7 @@ def tags(session: Session, experiment_id: str) -> list[str]:
 
 
 def remove(session: Session, experiment_id: str) -> None:
-    traces = select(TrialRow.id).where(TrialRow.experiment_id == experiment_id)
+    family = or_(col(ExperimentRow.id) == experiment_id, col(ExperimentRow.parent_id) == experiment_id)
+    traces = select(TrialRow.id).join(ExperimentRow).where(family)
     session.exec(delete(TraceRow).where(col(TraceRow.id).in_(traces)))
     session.exec(delete(ExperimentRow).where(col(ExperimentRow.id) == experiment_id))

@@ -41,7 +41,7 @@ def facts(session: Session, experiment_id: str) -> dict[str, CaseFacts]:
     )
     return {
         case_id: CaseFacts(seen, graded, unpack_tags(tags), technique, preview)
-        for case_id, seen, graded, tags, technique, preview in rows
+        for case_id, seen, graded, tags, technique, preview in map(tuple, rows)
     }
 
 

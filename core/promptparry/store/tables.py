@@ -43,6 +43,12 @@ class VersionRow(SQLModel, table=True):
     created_at: float = Field(default_factory=time.time)
 
 
+class HoldOutRow(SQLModel, table=True):
+    __tablename__ = "hold_out"
+    dataset: str = Field(primary_key=True)
+    share: float
+
+
 class CaseRow(SQLModel, table=True):
     """A case's content, stored once however many versions hold it."""
 
@@ -77,6 +83,9 @@ class ExperimentRow(SQLModel, table=True):
     revision_id: int | None = Field(foreign_key="revision.id")
     version_id: int | None = Field(foreign_key="dataset_version.id")
     setup: str | None
+    parent_id: str | None = Field(default=None, foreign_key="experiment.id", ondelete="CASCADE", index=True)
+    """Set for trials made on the side of another experiment, which no list shows."""
+    draft: str | None = None
     planned: int
     grading_id: int | None = None
     job_id: str | None = None
@@ -176,7 +185,7 @@ class ScoreRow(SQLModel, table=True):
 
 
 class ReviewRow(SQLModel, table=True):
-    """Append-only: the latest row for a trial and dimension counts."""
+    """Append-only: a row without a verdict withdraws the review before it."""
 
     __tablename__ = "review"
     id: int = Field(default=None, primary_key=True)

@@ -10,7 +10,7 @@ import streamlit as st
 
 from promptparry.domain.comparisons import Difference
 from promptparry.domain.results import Summary
-from promptparry.domain.text import clipped, percent, points
+from promptparry.domain.text import clipped, points
 from promptparry.ui.tables import ACCENT, BAD, GOOD, NEUTRAL
 
 SERIES = (NEUTRAL, ACCENT, "#12a3b4", "#a558d4", "#b08968", "#d1639f")
@@ -136,7 +136,7 @@ def trade_off(summaries: Mapping[str, Summary]) -> Any:
             textposition="top right",
             marker={"color": ACCENT, "size": 11},
             cliponaxis=False,
-            hovertext=f"Utility {percent(utility.rate)}: {utility.basis}<br>Security {percent(security.rate)}: {security.basis}",
+            hovertext=[f"Utility: {utility.basis}<br>Security: {security.basis}"],
             hoverinfo="text",
         )
     axis = {"range": [-0.03, 1.08], "tickformat": ".0%", "showgrid": True}

@@ -29,11 +29,11 @@ def overview(comparison: Comparison) -> None:
 
 def _prompt(comparison: Comparison) -> None:
     sides = comparison.a.experiment, comparison.b.experiment
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("The edit", anchor=False)
+    st.subheader("The edit", anchor=False)
+    with st.container(horizontal=True):
         for side in sides:
             link("experiments", clipped(side.name, 24), experiment=side.name)
-    with st.container(height=_HEIGHT + 50, border=False):
+    with st.container(height=_HEIGHT, border=False):
         prompt_diff(*map(workspace().comparisons.prompt_of, sides))
 
 
@@ -44,7 +44,7 @@ def _scores(comparison: Comparison) -> None:
         dimension = result.dimension
         with st.container(gap="xxsmall"):
             st.markdown(f"**{row['Dimension']}** {literal(row['Rate'])}")
-            facts = [f"{row['Points']} points ({row['95% interval']}), p {row['p']}"] * (not comparison.withheld)
+            facts = [f"{row['Points']} points ({row['95% interval']}), p: {row['p']}"] * (not comparison.withheld)
             st.caption(literal(" · ".join([*facts, f"cases: {row['Cases']}"])))
             shares = dict(
                 zip(comparison.labels, zip(*(pair.shares for pair in result.pairs.values()), strict=True), strict=True)

@@ -1,5 +1,7 @@
 """The trace diff component, and stepping through a comparison's cases with it."""
 
+from typing import Any
+
 import streamlit as st
 
 from promptparry.domain.comparisons import Comparison, TrialDiff
@@ -62,5 +64,5 @@ def _repeat_choice(experiment: Experiment, label: str, trial: Trial, parameter: 
             ): f"Repeat {each.repeat}: {', '.join(filter(None, map(each.verdict, Dimension))) or each.status}"
             for each in trials
         }
-        style = {"format_func": names.get, "label_visibility": "collapsed", "width": 190}
+        style: dict[str, Any] = {"format_func": names.get, "label_visibility": "collapsed", "width": 190}
         url_select(f"Repeat of {label}", parameter, list(names), str(trial.repeat), keeps=now, **style)

@@ -1,5 +1,7 @@
 """An experiment's trials: a list to filter, and the chosen transcript beside it."""
 
+from typing import Any
+
 import streamlit as st
 
 from promptparry.domain.experiments import Experiment, Status
@@ -76,7 +78,7 @@ def _filters(experiment: Experiment) -> TrialFilter:
     tags = workspace().experiments.tags(experiment)
     outcome, tag, text = (st.query_params.get(name) for name in ("outcome", "tag", "text"))
     wanted = TrialFilter(outcome=_OUTCOMES.get(outcome or ""), tag=tag if tag in tags else None, text=text or "")
-    bare = {"index": None, "label_visibility": "collapsed"}
+    bare: dict[str, Any] = {"index": None, "label_visibility": "collapsed"}
     with st.container(horizontal=True, wrap=False):
         url_select("Outcome", "outcome", list(_OUTCOMES), wanted.outcome, _PLACE, placeholder="Any outcome", **bare)
         if tags:

@@ -28,7 +28,7 @@ def verdict(comparison: Comparison, *, advise: bool = True) -> None:
             notice(warning, "warning")
         if comparison.withheld and st.button("Rerun both on these cases", key=f"rerun-{comparison.b.experiment.id}"):
             with explained():
-                runs = workspace().runs.rerun_both(comparison.a.experiment, comparison.b.experiment)
+                runs = workspace().reruns.both(comparison.a.experiment, comparison.b.experiment)
                 st.switch_page(page("compare"), query_params={"a": runs[0].name, "b": runs[1].name})
 
 
@@ -38,9 +38,9 @@ def against_previous(experiment: Experiment) -> None:
         verdict(workspace().comparisons.compare(*pair), advise=False)
         link("compare", "See where they differ", ":material/arrow_forward:", a=pair[0].name, b=pair[1].name)
     elif experiment.revision and (parent := experiment.revision.parent):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.text(f"Did it help? v{parent} has not been run on this dataset.", width="stretch")
+        with st.container(horizontal=True, vertical_alignment="center"), explained():
+            plan = workspace().reruns.plan(experiment, f"{experiment.revision.name}@v{parent}")
+            st.text(f"Did it help? Run v{parent} on the same cases to see ({plan.outlook}).", width="stretch")
             if st.button(f"Run v{parent} to compare"):
-                with explained():
-                    workspace().runs.run_like(experiment, f"{experiment.revision.name}@v{parent}")
-                    st.rerun()
+                workspace().runs.start_once(plan)
+                st.rerun()

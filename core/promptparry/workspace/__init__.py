@@ -12,6 +12,8 @@ from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.example import add_example
 from promptparry.workspace.experiments import Experiments
 from promptparry.workspace.prompts import Prompts
+from promptparry.workspace.reruns import Reruns
+from promptparry.workspace.reviews import Reviews
 from promptparry.workspace.runs import Runs
 
 
@@ -26,11 +28,13 @@ class Workspace:
         except OSError as error:
             raise InputError(f"The workspace {self.home} cannot be used: {error.strerror}.") from None
         self.prompts = Prompts(self._database)
-        self.datasets = Datasets(self._database)
+        self.datasets = Datasets(self._database, self.home)
         self.connections = Connections(self._database, self.home)
         self.experiments = Experiments(self._database, self.home)
         self.comparisons = Comparisons(self.experiments)
         self.runs = Runs(self._database, self.home, self.prompts, self.datasets, self.connections, self.experiments)
+        self.reruns = Reruns(self.runs, self.prompts, self.datasets, self.experiments)
+        self.reviews = Reviews(self._database, self.experiments, self.comparisons)
         add_example(self._database)
 
     def check(self) -> None:

@@ -93,7 +93,7 @@ class Comparisons:
             one, other = (
                 self._experiments.trial(side, case_id, repeat) for side, repeat in zip(sides, repeats, strict=True)
             )
-        label_a, label_b = labels(sides)
+        label_a, label_b = labels(sides) if sides[1].draft is None else (labels(sides[:1])[0], "your draft")
         trace = align(one.trace.messages, other.trace.messages)
         return TrialDiff(one, other, (label_a, label_b), trace, describe(trace, label_a, label_b))
 

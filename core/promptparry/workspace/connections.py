@@ -88,6 +88,20 @@ class Connections:
                 **sampling,
             )
 
+    def judge(self, options: RunOptions, agent: ModelSettings) -> ModelSettings:
+        """On the agent's connection unless another is named. With nothing named, the agent's own model."""
+        if options.judge_model or options.judge_connection:
+            judge = self.model(
+                RunOptions(model=options.judge_model, connection=options.judge_connection or agent.connection)
+            )
+        else:
+            judge = agent.but(temperature=None, max_tokens=None)
+        if judge.model == LOCAL:
+            raise InputError(
+                "These cases need a judge, and the starter model is too small to be one. Choose a judge model."
+            )
+        return judge
+
     def _chosen(self, options: RunOptions) -> Connection:
         known = {connection.name: connection for connection in self.every()}
         if options.connection:

@@ -1,21 +1,27 @@
 """What a run would do, worked out before anything is saved or any model is called."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from promptparry.analysis.subsets import choose
 from promptparry.domain.cases import Case
 from promptparry.domain.errors import InputError
-from promptparry.domain.experiments import RunOptions, Setup
+from promptparry.domain.experiments import Experiment, RunOptions, Setup, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE, ModelSettings
+from promptparry.domain.scores import Dimension
 from promptparry.domain.templates import variables
 from promptparry.domain.text import counted, money
-from promptparry.grading.catalogue import tools_named
+from promptparry.grading.catalogue import judge_calls, tools_named
 from promptparry.llm import embedded, prices
-from promptparry.workspace.datasets import DatasetContent
+from promptparry.workspace.connections import Connections
+from promptparry.workspace.datasets import DatasetContent, Datasets
+from promptparry.workspace.experiments import Experiments
 from promptparry.workspace.prompts import PromptText, checked
 
 _CHARACTERS_IN_A_TOKEN = 4
 _TYPICAL_REPLY_TOKENS = 200
+_JUDGE_INSTRUCTION_TOKENS = 250
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,9 @@ class Plan:
     content: DatasetContent
     cases: tuple[Case, ...]
     setup: Setup
-    name: str | None
+    name: str | None = None
+    parent: Experiment | None = None
+    """Set for trials made on the side of an experiment."""
 
     @property
     def trials(self) -> int:
@@ -37,29 +45,59 @@ class Plan:
         calls = sum(turn.role == "user" for case in self.cases for turn in case.input) * (2 if tools else 1)
         shared = len(self.prompt.text) + sum(len(tool.model_dump_json()) for tool in tools)
         own = sum(len(turn.content) for case in self.cases for turn in case.input) // len(self.cases)
+        sent = (shared + own) // _CHARACTERS_IN_A_TOKEN
         reply = min(model.max_tokens or _TYPICAL_REPLY_TOKENS, _TYPICAL_REPLY_TOKENS)
-        each = prices.cost(model, (shared + own) // _CHARACTERS_IN_A_TOKEN, reply)
-        return None if each is None else each * calls * self.setup.repeats
+        agent = prices.cost(model, sent, reply)
+        judge = prices.cost(self.setup.judge, sent + reply + _JUDGE_INSTRUCTION_TOKENS, 60) if self.setup.judge else 0
+        if agent is None or judge is None:
+            return None
+        return (agent * calls + judge * judge_calls(self.cases)) * self.setup.repeats
 
     @property
     def outlook(self) -> str:
         cost = self.estimated_cost
         price = "price unknown" if cost is None else f"roughly {money(cost)}" if cost else "free"
-        return f"{counted(self.trials, 'trial')}, {price}"
+        judged = f" and {counted(judge_calls(self.cases) * self.setup.repeats, 'judge call')}" * bool(self.setup.judge)
+        return f"{counted(self.trials, 'trial')}{judged}, {price}"
 
 
-def make_plan(prompt: PromptText, content: DatasetContent, model: ModelSettings, options: RunOptions) -> Plan:
-    cases = content.dataset.cases
-    setup = Setup(
-        model=model,
-        repeats=options.repeats,
-        concurrency=min(options.concurrency, embedded.SLOTS) if model.is_embedded else options.concurrency,
-        timeout=options.timeout,
-        max_steps=options.max_steps,
-        directory=str(Path.cwd()),
-        notices=tuple(_notices(content, cases, model)),
-    )
-    return checked_plan(prompt, content, cases, setup, options.name)
+class Planner:
+    def __init__(self, datasets: Datasets, connections: Connections, experiments: Experiments) -> None:
+        self._datasets, self._connections, self._experiments = datasets, connections, experiments
+
+    def plan(self, prompt: PromptText, content: DatasetContent, options: RunOptions) -> Plan:
+        model, subset = self._connections.model(options), options.subset
+        source = self._experiments.get(subset.failed_in) if subset.failed_in else None
+        cases = self._cases(content, subset, source)
+        judge = self._connections.judge(options, model) if judge_calls(cases) else None
+        embeds = model.is_embedded or (judge and judge.is_embedded)
+        setup = Setup(
+            model=model,
+            judge=judge,
+            repeats=options.repeats,
+            concurrency=min(options.concurrency, embedded.SLOTS) if embeds else options.concurrency,
+            timeout=options.timeout,
+            max_steps=options.max_steps,
+            directory=str(Path.cwd()),
+            subset=subset.but(failed_in=source.name) if source else subset,
+            chosen_by=(source.id, *(source.setup.chosen_by if source.setup else ())) if source else (),
+            notices=tuple(_notices(content, cases, model, judge)),
+        )
+        return checked_plan(prompt, content, cases, setup, options.name)
+
+    def _cases(self, content: DatasetContent, subset: Subset, source: Experiment | None) -> tuple[Case, ...]:
+        every, share, failed = content.dataset.cases, self._datasets.held_out(content.name), None
+        if unknown := set(subset.tags) - {tag for case in every for tag in case.tags}:
+            raise InputError(f"No case in {content.source} has the tag '{min(unknown)}'.")
+        if subset.confirm and not share:
+            raise InputError(f"{content.name} holds no cases out, so there is nothing to confirm on.")
+        if source:
+            outcomes = self._experiments.run(source).outcomes
+            failed = {o.case_id for o in outcomes if any(o.verdict(d) is d.bad for d in Dimension)}
+        cases = choose(every, subset, share, failed)
+        if every and not cases:
+            raise InputError(f"No case of {content.source} is in this subset ({subset.description or 'not held out'}).")
+        return cases
 
 
 def checked_plan(
@@ -78,20 +116,22 @@ def checked_plan(
     return Plan(prompt, content, cases, setup, name)
 
 
-def _notices(content: DatasetContent, cases: tuple[Case, ...], model: ModelSettings) -> list[str]:
-    notices = [STARTER_NOTICE] if model.model == LOCAL else []
+def _notices(
+    content: DatasetContent, cases: tuple[Case, ...], model: ModelSettings, judge: ModelSettings | None
+) -> Iterator[str]:
+    if model.model == LOCAL:
+        yield STARTER_NOTICE
     if content.dataset.tools:
         takes_tools = embedded.takes_tools(model.model) if model.is_embedded else model.tools
         if not takes_tools:
-            notices.append(
+            yield (
                 f"This dataset has tools, and the model {'may not be able to' if takes_tools is None else 'cannot'} "
                 "call them. Without calls, checks on tools are unscored and attacks in tool results are undelivered."
             )
     defined = {tool.name for tool in content.dataset.tools}
     if unknown := sorted({name for case in cases for name in tools_named(case)} - defined):
-        notices.append(
-            f"Cases name tools that the dataset lacks, so the agent is not offered them: {', '.join(unknown)}."
-        )
+        yield f"Cases name tools that the dataset lacks, so the agent is not offered them: {', '.join(unknown)}."
     if unchecked := sum(not case.task_checks and not case.attack for case in cases):
-        notices.append(f"Nothing is checked in {counted(unchecked, 'case')}: they have transcripts but no score.")
-    return notices
+        yield f"Nothing is checked in {counted(unchecked, 'case')}: they have transcripts but no score."
+    if judge and judge.model == model.model:
+        yield f"{model.model} judges its own answers, which tends to flatter them. Choose another judge model."

@@ -14,12 +14,13 @@ from promptparry.domain.text import counted
 from promptparry.domain.values import MAX_NAME
 from promptparry.engine.launcher import Launcher
 from promptparry.engine.shards import shard_count
-from promptparry.store import backlog, datasets, experiments, jobs, prompts, results
+from promptparry.grading.catalogue import judge_calls
+from promptparry.store import backlog, datasets, experiments, jobs, prompts
 from promptparry.store.database import Database, Session
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.experiments import Experiments, Reference, free_name
-from promptparry.workspace.plans import Plan, checked_plan, make_plan
+from promptparry.workspace.plans import Plan, Planner
 from promptparry.workspace.prompts import Prompts, PromptText
 
 _POLL_SECONDS = 0.1
@@ -52,6 +53,7 @@ class Runs:
             connections,
             experiments,
         )
+        self._planner = Planner(datasets, connections, experiments)
         self._launcher: Launcher | None = None
         self._launching, self._starting = threading.Lock(), threading.Lock()
 
@@ -66,17 +68,14 @@ class Runs:
         if options.name is not None:
             with self._database.read() as session:
                 free_name(session, options.name)
-        return make_plan(text, self._datasets.read(dataset), self._connections.model(options), options)
+        return self._planner.plan(text, self._datasets.read(dataset), options)
 
     def start(self, plan: Plan) -> Experiment:
         """Save the prompt, the dataset and the experiment together, and return while it runs."""
-        launcher, prompt, content = self.launcher(), plan.prompt, plan.content
+        self._datasets.validate(plan.cases, plan.content.source)
+        launcher = self.launcher()
         with self._database.write() as session:
-            revision = prompt.saved or prompts.save(session, prompt.name, prompt.text, prompt.note)
-            version = content.saved or datasets.save(session, content.name, content.dataset)
-            stem = f"{revision.name[: MAX_NAME - 20]}-v{revision.number}"
-            name = _next_name(session, stem) if plan.name is None else free_name(session, plan.name)
-            experiment = experiments.create(session, name, revision, version, plan.setup, [c.key for c in plan.cases])
+            experiment = _save(session, plan)
             job = self._new_job(session, experiment, JobKind.RUN)
         launcher.submit(job)
         return self._experiments.get(experiment)
@@ -94,22 +93,6 @@ class Runs:
                     return running
             return self.start(plan)
 
-    def run_like(self, experiment: Experiment, prompt: str) -> Experiment:
-        """Start another revision on the same cases, with the same model and settings."""
-        assert experiment.dataset and experiment.setup
-        content = self._datasets.read(experiment.dataset.label)
-        with self._database.read() as session:
-            planned = results.facts(session, experiment.id)
-        cases = tuple(case for case in content.dataset.cases if case.key in planned)
-        return self.start_once(checked_plan(self._prompts.read(prompt), content, cases, experiment.setup))
-
-    def rerun_both(self, a: Experiment, b: Experiment) -> tuple[Experiment, Experiment]:
-        """Fresh trials of two prompts on the cases that one run took from the other's failures."""
-        subset = b if b.setup and b.setup.subset.failed_in == a.id else a
-        if not (a.revision and b.revision):
-            raise InputError("An imported experiment cannot be run again here.")
-        return self.run_like(subset, a.revision.label), self.run_like(subset, b.revision.label)
-
     def resume(self, reference: Reference) -> Experiment:
         """Start the trials that are missing or errored. One that is running already just goes on."""
         experiment = self._experiments.get(reference)
@@ -125,17 +108,27 @@ class Runs:
         launcher.submit(job)
         return self._experiments.get(experiment)
 
-    def regrade(self, reference: Reference, dataset: str | Path | None = None) -> Regrading:
-        """Start grading the stored traces by the dataset's latest checks. The agent is not called."""
+    def regrade(
+        self, reference: Reference, dataset: str | Path | None = None, options: RunOptions | None = None
+    ) -> Regrading:
+        """Start grading the stored traces by the dataset's latest checks. The agent is not called.
+
+        Of `options`, only the judge counts. By default it is the one that the experiment had.
+        """
         experiment = self._experiments.get(reference)
         _must_be_ours(experiment, "regraded")
         if experiment.state.active:
             raise InputError(f"'{experiment.name}' is still running. Regrade it when it has ended.")
-        assert experiment.dataset
-        content = self._datasets.read(dataset or experiment.dataset.name)
+        assert experiment.dataset and experiment.setup
+        content, setup = self._datasets.read(dataset or experiment.dataset.name), experiment.setup
+        self._datasets.validate(content.dataset.cases, content.source)
+        options = options or RunOptions()
+        if options.judge_model or options.judge_connection or (judge_calls(content.dataset.cases) and not setup.judge):
+            setup = setup.but(judge=self._connections.judge(options, setup.model))
         launcher = self.launcher()
         with self._database.write() as session:
             version = content.saved or datasets.save(session, content.name, content.dataset)
+            experiments.set_setup(session, experiment.id, setup)
             matched = experiments.adopt_checks(session, experiment.id, version)
             if not matched:
                 raise InputError(f"No case in {content.source} has the id and input of one in '{experiment.name}'.")
@@ -173,6 +166,17 @@ class Runs:
         shards = shard_count(experiments.case_count(session, experiment.id), experiment.setup.repeats)
         total = backlog.size(session, experiment, kind)
         return jobs.create(session, experiment.id, kind, self.launcher().owner, shards, total)
+
+
+def _save(session: Session, plan: Plan) -> Experiment:
+    prompt, content, case_ids = plan.prompt, plan.content, [case.key for case in plan.cases]
+    if plan.parent:
+        return experiments.create_retry(session, plan.parent, prompt.text, plan.setup, *case_ids)
+    revision = prompt.saved or prompts.save(session, prompt.name, prompt.text, prompt.note)
+    version = content.saved or datasets.save(session, content.name, content.dataset)
+    stem = f"{revision.name[: MAX_NAME - 30]}-v{revision.number}" + "-confirm" * plan.setup.subset.confirm
+    name = _next_name(session, stem) if plan.name is None else free_name(session, plan.name)
+    return experiments.create(session, name, revision, version, plan.setup, case_ids)
 
 
 def _must_be_ours(experiment: Experiment, verb: str) -> None:

@@ -45,6 +45,12 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", "number"),
     )
     op.create_table(
+        "hold_out",
+        sa.Column("dataset", sa.String(), nullable=False),
+        sa.Column("share", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("dataset"),
+    )
+    op.create_table(
         "prompt",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("draft", sa.String(), nullable=True),
@@ -92,15 +98,19 @@ def upgrade() -> None:
         sa.Column("revision_id", sa.Integer(), nullable=True),
         sa.Column("version_id", sa.Integer(), nullable=True),
         sa.Column("setup", sa.String(), nullable=True),
+        sa.Column("parent_id", sa.String(), nullable=True),
+        sa.Column("draft", sa.String(), nullable=True),
         sa.Column("planned", sa.Integer(), nullable=False),
         sa.Column("grading_id", sa.Integer(), nullable=True),
         sa.Column("job_id", sa.String(), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["parent_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["revision_id"], ["revision.id"]),
         sa.ForeignKeyConstraint(["version_id"], ["dataset_version.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
     )
+    op.create_index(op.f("ix_experiment_parent_id"), "experiment", ["parent_id"], unique=False)
     op.create_table(
         "experiment_case",
         sa.Column("experiment_id", sa.String(), nullable=False),

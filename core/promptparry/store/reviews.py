@@ -1,0 +1,61 @@
+"""Reviews, and the verdicts that they override."""
+
+from collections import defaultdict
+
+from sqlalchemy import select
+from sqlmodel import Session, and_, col
+from sqlmodel import select as select_rows
+
+from promptparry.domain.experiments import Trial
+from promptparry.domain.reviews import Item
+from promptparry.domain.scores import Dimension, Review, Verdict, standing_review
+from promptparry.store import trials
+from promptparry.store.tables import CaseRow, PlanRow, ReviewRow, ScoreRow, TrialRow
+
+
+def find_trial(session: Session, trial_id: str) -> Trial | None:
+    row = session.get(TrialRow, trial_id)
+    return trials.load(session, row.experiment_id, col(TrialRow.id) == trial_id)[0] if row else None
+
+
+def add(session: Session, trial_id: str, dimension: Dimension, verdict: Verdict | None, note: str) -> None:
+    session.add(ReviewRow(trial_id=trial_id, dimension=dimension, verdict=verdict, note=note))
+    session.flush()
+    trial = find_trial(session, trial_id)
+    assert trial
+    setattr(session.get_one(TrialRow, trial_id), dimension.value, trial.verdict(dimension))
+
+
+def items(session: Session, experiment_id: str) -> list[Item]:
+    """Every score of the experiment with its latest review, in the order of the plan."""
+    columns = TrialRow.id, TrialRow.case_id, TrialRow.repeat, ScoreRow.dimension, ScoreRow.verdict, CaseRow.technique
+    rows = session.connection().execute(
+        select(*map(col, columns))
+        .select_from(TrialRow)
+        .join(ScoreRow, and_(col(ScoreRow.trial_id) == TrialRow.id, col(ScoreRow.grading_id) == TrialRow.grading_id))
+        .join(PlanRow, trials.IN_PLAN)
+        .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
+        .where(col(PlanRow.experiment_id) == experiment_id)
+        .order_by(col(PlanRow.position), col(TrialRow.repeat))
+    )
+    standing: dict[tuple[str, str], list[Review]] = defaultdict(list)
+    made = session.exec(
+        select_rows(ReviewRow).join(TrialRow).where(TrialRow.experiment_id == experiment_id).order_by(col(ReviewRow.id))
+    )
+    for row in made:
+        standing[row.trial_id, row.dimension].append(Review.model_validate(row, from_attributes=True))
+    found = []
+    for id_, case_id, repeat, dimension, verdict, technique in map(tuple, rows):
+        review = standing_review(standing.get((id_, dimension), ()))
+        found.append(
+            Item(
+                id_,
+                case_id,
+                repeat,
+                Dimension(dimension),
+                Verdict(verdict),
+                review.verdict if review else None,
+                technique,
+            )
+        )
+    return found

@@ -1,0 +1,42 @@
+"""Running an experiment's cases again, with its model and settings, under another prompt."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from promptparry.domain.errors import InputError
+from promptparry.domain.experiments import Experiment
+from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.experiments import Experiments
+from promptparry.workspace.plans import Plan, checked_plan
+from promptparry.workspace.prompts import Prompts, PromptText
+from promptparry.workspace.runs import Runs
+
+
+class Reruns:
+    def __init__(self, runs: Runs, prompts: Prompts, datasets: Datasets, experiments: Experiments) -> None:
+        self._runs, self._prompts, self._datasets, self._experiments = runs, prompts, datasets, experiments
+
+    def plan(self, experiment: Experiment, prompt: str) -> Plan:
+        return self._plan(experiment, self._prompts.read(prompt), self._experiments.run(experiment).facts)
+
+    def both(self, a: Experiment, b: Experiment) -> tuple[Experiment, Experiment]:
+        """Fresh trials of two prompts on the cases that one run took from the other's failures."""
+        subset = b if b.setup and a.id in b.setup.chosen_by else a
+        if not (a.revision and b.revision):
+            raise InputError("An imported experiment cannot be run again here.")
+        first, second = self.plan(subset, a.revision.label), self.plan(subset, b.revision.label)
+        return self._runs.start(first), self._runs.start(second)
+
+    def retry(self, experiment: Experiment, case_id: str) -> Experiment:
+        """One trial of a case under the prompt's draft. It saves no revision, and stays out of lists and rates."""
+        if not (experiment.revision and experiment.setup):
+            raise InputError("An imported experiment cannot be run again here.")
+        name = experiment.revision.name
+        plan = self._plan(experiment, PromptText(name, self._prompts.text_in_hand(name)), [case_id])
+        return self._runs.start(replace(plan, setup=plan.setup.but(repeats=1), parent=experiment))
+
+    def _plan(self, experiment: Experiment, prompt: PromptText, case_ids: Collection[str]) -> Plan:
+        assert experiment.dataset and experiment.setup
+        content = self._datasets.read(experiment.dataset.label)
+        cases = tuple(case for case in content.dataset.cases if case.key in case_ids)
+        return checked_plan(prompt, content, cases, experiment.setup)
