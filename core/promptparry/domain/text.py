@@ -9,8 +9,11 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 
 
 def decode(data: bytes) -> str:
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
+    # Preferred in this order, not by looks: attacks are odd text, and valid UTF-8 can look tidier as cp1252.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    matches = from_bytes(data, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False)
+    match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
+    if match is None or "\0" in str(match)[:2] or (match.encoding == "cp1252" and match.chaos >= 1):
         raise InputError("this is not text in a known encoding; save it as UTF-8")
     return str(match)
 

@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import yaml
 
@@ -65,12 +66,17 @@ def parse_json_lines(text: str) -> Iterator[tuple[int, Any]]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
-        names = [name for name, _ in pairs]
-        raise ValueError(f"the field '{next(name for name in fields if names.count(name) > 1)}' is given twice")
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"the field '{name}' is given twice")
     return fields
 
 
-_JSON = json.JSONDecoder(parse_float=Spelled.read, object_pairs_hook=_without_repeats)
+def _constant(name: str) -> str | None:
+    # Python writes NaN where a pandas table had an empty cell.
+    return None if name == "NaN" else name
+
+
+_JSON = json.JSONDecoder(parse_float=Spelled.read, parse_constant=_constant, object_pairs_hook=_without_repeats)
 
 
 def _deeper_than(value: object, levels: int) -> bool:
@@ -96,6 +102,13 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.CSafeDumper):
+    """Quotes text that either `_Loader` or an ordinary YAML reader would take for something else."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
 for _tag, _pattern, _first in (
     ("bool", r"true|True|TRUE|false|False|FALSE", "tTfF"),
     ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
@@ -103,8 +116,19 @@ for _tag, _pattern, _first in (
     ("float", r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})", "-0123456789"),
     ("merge", r"<<", "<"),
 ):
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), list(_first))
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), list(_first))
 _Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: Spelled.read(node.value))
+for _tag in ("binary", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: str(node.value))
+_Dumper.add_representer(float, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:float", repr(number)))
+_Dumper.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+)
+
+
+def write_yaml(value: object, out: TextIO) -> None:
+    out.write(yaml.dump(value, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=120))
 
 
 def parse_yaml(text: str) -> Any:
@@ -115,7 +139,7 @@ def parse_yaml(text: str) -> Any:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = "; put quotes around text that starts with {{" if "unhashable" in str(error.problem) else ""
         raise InputError(f"{line}not valid YAML ({error.problem}){hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"not valid YAML ({str(error).splitlines()[0]})") from None
 
 

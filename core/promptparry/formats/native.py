@@ -1,6 +1,6 @@
 """Datasets in our own format: YAML, JSON or JSON Lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -30,24 +30,33 @@ def from_document(document: Any) -> Dataset:
     cases = document.get("cases") or []
     if not isinstance(cases, list):
         raise InputError("'cases' should be a list")
-    return _build([(f"case {number}", raw) for number, raw in enumerate(cases, start=1)], document.get("tools") or [])
+    return build([(f"case {number}", raw) for number, raw in enumerate(cases, start=1)], document.get("tools") or [])
 
 
 def _from_lines(lines: Iterable[tuple[int, Any]]) -> Dataset:
     cases, tools = [], []
     for number, raw in lines:
-        if isinstance(raw, dict) and raw.keys() == {"tools"} and isinstance(raw["tools"], list):
+        if is_tools_line(raw):
             tools += raw["tools"]
         else:
             cases.append((f"line {number}", raw))
-    return _build(cases, tools)
+    return build(cases, tools)
 
 
-def _build(raw_cases: list[tuple[str, Any]], raw_tools: Any) -> Dataset:
+def check_count(cases: int) -> None:
+    if cases > MAX_CASES:
+        raise InputError(f"it has more than the limit of {MAX_CASES:,} cases")
+
+
+def is_tools_line(raw: object) -> bool:
+    return isinstance(raw, dict) and raw.keys() == {"tools"} and isinstance(raw["tools"], list)
+
+
+def build(raw_cases: Sequence[tuple[str, Any]], raw_tools: Any) -> Dataset:
+    """Each case comes with its place in the file, for messages."""
     if not raw_cases:
         raise InputError("it has no cases")
-    if len(raw_cases) > MAX_CASES:
-        raise InputError(f"it has more than the limit of {MAX_CASES:,} cases")
+    check_count(len(raw_cases))
     if not isinstance(raw_tools, list):
         raise InputError("'tools' should be a list")
     cases, tools = [], []

@@ -1,0 +1,122 @@
+"""Telling our own format from the others, typos included, and its form as a table."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from rapidfuzz.distance import OSA
+
+from promptparry.domain.cases import Case
+from promptparry.domain.datasets import Dataset
+from promptparry.domain.errors import InputError, located
+from promptparry.domain.values import as_text
+from promptparry.formats import native
+from promptparry.formats.datasets.columns import needs_mapping, plain, usual_field
+from promptparry.formats.datasets.records import Record, Source, as_list, is_blank
+from promptparry.formats.documents import parse_json
+from promptparry.formats.spreadsheet import unguard
+
+AS_JSON = "as_json"
+"""The column that names the row's cells that hold JSON although they usually hold text."""
+_TEXT_COLUMNS = ("id", "input", "expected", "tags", "group")
+_JSON_COLUMNS = ("vars", "tool_results", "checks", "attack", "tools")
+COLUMNS = (*_TEXT_COLUMNS, *_JSON_COLUMNS, AS_JSON)
+
+_FIELDS = frozenset(Case.model_fields)
+
+
+def recognises(source: Source, asked: Mapping[str, str]) -> bool:
+    columns = set(source.columns)
+    if source.is_table:
+        return AS_JSON in columns or ("input" in columns and _has_structure(source))
+    if "tools" in source.envelope and "messages" not in columns:
+        return True
+    if "input" not in columns:
+        return source.list_name == "cases" and not asked and not any(usual_field(name) == "input" for name in columns)
+    if _has_structure(source):
+        return True
+    if source.list_name == "cases" or columns <= _FIELDS:
+        as_named = all(field == column or (not column and field not in columns) for field, column in asked.items())
+        return as_named and (columns <= _FIELDS or not asked) and source.list_name in (None, "cases", "case")
+    return False
+
+
+def _has_structure(source: Source) -> bool:
+    """Whether it has fields that only we use. A column of prose that is called `attack` is not one."""
+    names = [name for name in ("checks", "attack", "tool_results", "vars") if name in source.columns]
+    return "assert" not in source.columns and any(
+        as_text(record.values.get(name, "")).startswith(("{", "[{")) for record in source.records for name in names
+    )
+
+
+def refuse_typos(source: Source) -> None:
+    """A field that is nearly one of ours would otherwise become a variable, and its checks would never run."""
+    for name in source.columns:
+        if usual_field(name) or any(character.isdigit() for character in name):
+            continue
+        for field in sorted(_FIELDS - {"id"}):
+            near = OSA.distance(plain(name), plain(field)) <= (2 if len(field) > 7 else 1)
+            if near and name != field and ("input" in source.columns or field == "input"):
+                place = next(record.place for record in source.records if name in record.values)
+                cause = f"'{name}' is not a known field; correct it if you meant '{field}'"
+                raise needs_mapping(
+                    cause if source.is_table else f"{place}: {cause}", "input", source.columns, source.records
+                )
+
+
+def read(source: Source, chosen: Mapping[str, str]) -> Dataset:
+    if unknown := {source.list_name or "cases", *source.envelope} - {"cases", "tools"}:
+        raise InputError(f"'{min(unknown)}' is not a known field; a dataset has 'cases' and perhaps 'tools'")
+    records, tools = source.records, source.envelope.get("tools") or []
+    if source.is_table:
+        records = [Record(place, _from_cells(place, cells)) for place, cells in records]
+        tools = [tool for record in records for tool in as_list(record.values.pop("tools", None))]
+        records = [record for record in records if record.values]
+    if moved := {field: column for field, column in chosen.items() if field != column}:
+        records = [Record(place, _remapped(values, moved)) for place, values in records]
+    return native.build(records, tools)
+
+
+def _remapped(values: dict[str, Any], moved: Mapping[str, str]) -> dict[str, Any]:
+    kept = {name: value for name, value in values.items() if name in _FIELDS or name not in moved.values()}
+    return kept | {field: values.get(column) for field, column in moved.items()}
+
+
+def _from_cells(place: str, cells: Mapping[str, str]) -> dict[str, Any]:
+    encoded = {*_JSON_COLUMNS, *cells.get(AS_JSON, "").split()}
+    values: dict[str, Any] = {}
+    for name, cell in cells.items():
+        if name == AS_JSON or is_blank(cell):
+            continue
+        text = unguard(cell)
+        if name in encoded:
+            with located(f"{place}: '{name}' should hold JSON"):
+                values[name] = parse_json(text)
+        else:
+            values[name] = split_tags(text) if name == "tags" else text
+    return values
+
+
+def split_tags(text: str) -> list[str]:
+    return [tag for part in text.split(",") if (tag := part.strip())]
+
+
+def to_cells(data: Mapping[str, Any]) -> list[str]:
+    """One case's data, perhaps with the dataset's tools, in the order of `COLUMNS`."""
+    cells, encoded = dict.fromkeys(COLUMNS, ""), []
+    for name, value in data.items():
+        if name == "tags" and split_tags(", ".join(value)) == value:
+            value = ", ".join(value)
+        # Reading evens out line ends, so a carriage return survives only as an escape.
+        if isinstance(value, str) and "\r" not in value and "\0" not in value:
+            cells[name] = value
+        else:
+            cells[name] = to_json(value)
+            encoded += [name] if name in _TEXT_COLUMNS else []
+    return list((cells | {AS_JSON: " ".join(encoded)}).values())
+
+
+def to_json(value: object) -> str:
+    """On one line, even for readers that also break lines at Unicode's separators."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text.replace("\x85", r"\u0085").replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")
