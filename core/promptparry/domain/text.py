@@ -13,6 +13,7 @@ def decode(data: bytes) -> str:
     encodings = ["utf_8", "utf_16", "cp1252"]
     matches = from_bytes(data, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False)
     match = min(matches, key=lambda match: encodings.index(match.encoding), default=None)
+    # A leading NUL marks UTF-16 without its byte-order mark, and a high chaos marks another code page.
     if match is None or "\0" in str(match)[:2] or (match.encoding == "cp1252" and match.chaos >= 1):
         raise InputError("this is not text in a known encoding; save it as UTF-8")
     return str(match)

@@ -21,6 +21,10 @@ HEAD = 30
 MAX_CELLS = 20_000_000
 DELIMITERS = ",;\t|"
 
+# A comma in a sentence or a decimal would make a row of data look wider than the header.
+_BETWEEN_NAMES = r"[;\t|]|,(?![ 0-9])"
+_RULE = re.compile(r"\s*(?:[-=]{3,}\s*)?")
+
 
 class Line(NamedTuple):
     number: int
@@ -41,9 +45,7 @@ def read_delimited(text: str, delimiters: str, named: Collection[str]) -> Source
     """`named` are columns that the user has named, which help to find the header."""
     # The header alone is sniffed: prose in the cells has commas and apostrophes that mislead the sniffer.
     texts = list(islice((line[:10_000] for line in io.StringIO(text[:1_000_000]) if line.strip()), HEAD))
-    rough = [
-        Line(index, re.split(f"[{delimiters}]", re.sub(r'"[^"]*"', _bare, line))) for index, line in enumerate(texts)
-    ]
+    rough = [Line(index, re.split(_BETWEEN_NAMES, re.sub(r'"[^"]*"', _bare, line))) for index, line in enumerate(texts)]
     if not (rough := [line for line in rough if line.width]):
         raise InputError("it has no cases")
     try:
@@ -129,9 +131,6 @@ def from_lines(lines: Iterable[Line], named: Collection[str], *, ragged: bool = 
         values = {name: cells[index] if index < len(cells) else "" for index, name in names.items()}
         source.records.append(Record(f"row {number}", values))
     return source
-
-
-_RULE = re.compile(r"\s*(?:[-=]{3,}\s*)?")
 
 
 def _names(header: Line, body: Sequence[Line], width: int) -> dict[int, str]:
