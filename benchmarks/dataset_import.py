@@ -66,16 +66,11 @@ def import_file(path: Path, count: int) -> tuple[float, float]:
     """Seconds and peak megabytes. It runs in a process of its own, so that the peak is this import's."""
     os.chdir(path.parent)
     os.environ["PROMPTPARRY_HOME"] = str(path.parent / "home")
-    os.environ.pop("PROMPTPARRY_DATABASE_URL", None)
     from promptparry import Workspace
-    from promptparry.formats.datasets import read_cases
-    from promptparry.formats.documents import read_bytes
-    from promptparry.workspace.datasets import DatasetContent
 
     with Workspace() as workspace:
         start = time.perf_counter()
-        dataset = read_cases(read_bytes(path), path.name).dataset
-        version = workspace.datasets.save(DatasetContent("benchmark", dataset, path.name))
+        version = workspace.datasets.save(workspace.datasets.read(path))
         seconds = time.perf_counter() - start
     assert version.cases == count
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -18,7 +18,7 @@ last = experiments[0] if experiments else None
 editing, running = st.columns([11, 9], gap="medium")
 with editing:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        url_select("Prompt", "prompt", sorted(names), name, clears=("revision", "since"))
+        url_select("Prompt", "prompt", sorted(names), name, clears=("revision", "since", "dataset"))
         new_prompt_button()
     prompt = editor(name, revisions[0] if revisions else None)
 with running:

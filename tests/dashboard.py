@@ -58,3 +58,9 @@ def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option).first.click()
     settled(page)
+
+
+def click_row(page, row, table=0):
+    """Tables are drawn on a canvas, so a row is found by its height."""
+    settled(page)
+    page.locator('[data-testid="stDataFrame"]').nth(table).click(position={"x": 30, "y": 48 + 27 * row}, delay=50)

@@ -115,3 +115,15 @@ def run_agent(
             ]
 
     return asyncio.run(run())
+
+
+def imported(workspace, name, trials):
+    """An experiment made of these trials, each in the form that `import` reads."""
+    return workspace.experiments.import_file(write(f"{len(name)}.jsonl", "\n".join(map(json.dumps, trials))), name)
+
+
+def outcomes(utility="", security=""):
+    """Trials from letters, one case to a letter: pass, fail, held, breached, undelivered or x for unscored."""
+    words = {"p": "pass", "f": "fail", "h": "held", "b": "breached", "u": "undelivered", "x": "unscored"}
+    tasks = [{"case_id": f"t{number}", "utility": words[letter]} for number, letter in enumerate(utility)]
+    return tasks + [{"case_id": f"a{number}", "security": words[letter]} for number, letter in enumerate(security)]

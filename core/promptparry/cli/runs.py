@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from promptparry.cli import datasets
 from promptparry.cli.session import AsJson, ExperimentName, opened
 
 JudgeModel = Annotated[str | None, typer.Option(metavar="MODEL", help="The model for judge checks.")]
@@ -24,6 +25,8 @@ def run(
     max_steps: Annotated[int | None, typer.Option(help="Model calls for each user turn. Default: 10.")] = None,
     judge_model: JudgeModel = None,
     judge_connection: JudgeConnection = None,
+    columns: datasets.Columns = None,
+    grade: datasets.Grade = "as-written",
     tag: Annotated[list[str] | None, typer.Option(help="Only cases with this tag. May be repeated.")] = None,
     sample: Annotated[int | None, typer.Option(help="Only this many cases, drawn by --seed.")] = None,
     seed: Annotated[int, typer.Option(help="For --sample.")] = 0,
@@ -47,7 +50,7 @@ def run(
                 key: value for key, value in arguments.items() if key in RunOptions.model_fields and value is not None
             }
             options = RunOptions(**given, subset=subset)
-        plan = workspace.runs.plan(prompt, dataset, options)
+        plan = workspace.runs.plan(prompt, datasets.read(workspace, dataset, columns, grade), options)
         for notice in plan.setup.notices:
             say(f"Note: {notice}", "yellow")
         say(f"Running on {plan.setup.model.model}: {plan.outlook}.")

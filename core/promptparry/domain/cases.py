@@ -122,6 +122,10 @@ class Case(Frozen):
         return self.group or self.key
 
     @property
+    def kind(self) -> str:
+        return " and ".join(["task"] * bool(self.task_checks) + ["attack"] * bool(self.attack)) or "unchecked"
+
+    @property
     def turns(self) -> tuple[Message, ...]:
         """The input as the agent gets it."""
         return tuple(

@@ -1,5 +1,6 @@
 """Datasets: cases with their ids settled, and the simulated tools they share."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from datetime import datetime
 
 from promptparry.domain.cases import Case, Tool
 from promptparry.domain.errors import InputError
-from promptparry.domain.text import quoted
+from promptparry.domain.text import counted, quoted
 from promptparry.domain.values import Frozen, digest
 
 
@@ -29,6 +30,22 @@ class Dataset(Frozen):
                 )
         return cls.model_construct(cases=tuple(cases), tools=tuple(tools))
 
+    @property
+    def tags(self) -> list[str]:
+        return sorted({tag for case in self.cases for tag in case.tags})
+
+    def search(self, text: str, tag: str | None) -> list[Case]:
+        """The cases with this tag that hold this text anywhere."""
+        wanted = json.dumps(text.strip(), ensure_ascii=False)[1:-1].casefold()
+        tagged = (case for case in self.cases if tag is None or tag in case.tags)
+        return [
+            case for case in tagged if not wanted or wanted in case.model_dump_json(exclude_defaults=True).casefold()
+        ]
+
+
+Changes = dict[str, list[str]]
+"""The ids of cases and names of tools that differ between two versions, by how they differ."""
+
 
 class DatasetVersion(Frozen):
     """An immutable snapshot of a dataset. Its cases are fetched separately."""
@@ -45,6 +62,20 @@ class DatasetVersion(Frozen):
     @property
     def label(self) -> str:
         return f"{self.name}@v{self.number}"
+
+    @property
+    def contents(self) -> str:
+        attacks = f", {self.attacks:,} with an attack" * bool(self.attacks)
+        return counted(self.cases, "case") + attacks + f", and {counted(len(self.tools), 'tool')}" * bool(self.tools)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "version": self.number,
+            "cases": self.cases,
+            "attacks": self.attacks,
+            "tools": len(self.tools),
+        }
 
 
 def _with_ids(cases: Sequence[Case]) -> list[Case]:

@@ -164,11 +164,17 @@ class Experiment(Frozen):
         return self.job.state if self.job else State.DONE
 
     @property
-    def origin(self) -> str:
-        if not (self.revision and self.dataset and self.setup):
+    def setting(self) -> str:
+        if self.setup is None:
             return "Imported trials"
-        subset = f" ({self.setup.subset.description})" * bool(self.setup.subset.description)
-        return f"{self.revision.label} on {self.dataset.label}{subset}, with {self.setup.model.description}"
+        subset = self.setup.subset.description
+        return f"({subset}) " * bool(subset) + f"with {self.setup.model.description}"
+
+    @property
+    def origin(self) -> str:
+        if not (self.revision and self.dataset):
+            return self.setting
+        return f"{self.revision.label} on {self.dataset.label} {self.setting}"
 
 
 class Status(StrEnum):

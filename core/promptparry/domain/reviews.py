@@ -28,6 +28,12 @@ class Item(NamedTuple):
     reviewed: Verdict | None
     technique: str | None
 
+    @property
+    def outcome(self) -> str:
+        if self.reviewed is None:
+            return ""
+        return f"{self.reviewed}, {'confirmed' if self.reviewed is self.automatic else 'overturned'}"
+
 
 class Agreement(NamedTuple):
     dimension: Dimension

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import get_origin
 
 from promptparry.domain.cases import Case, CheckSpec
 from promptparry.domain.errors import InputError, located
 from promptparry.domain.protocols import Check
+from promptparry.domain.values import as_text
 from promptparry.grading import custom
 from promptparry.grading.check import BuiltinCheck
 from promptparry.grading.judge import Judge
@@ -41,15 +43,39 @@ class Catalogue:
     def build(self, spec: CheckSpec) -> Check:
         name = spec.type
         if name not in BUILTIN and name not in self._references:
-            raise InputError(
-                f"there is no check of type '{name}'; the types are {', '.join([*BUILTIN, *self._references])}"
-            )
+            raise InputError(f"there is no check of type '{name}'; the types are {', '.join(self.names)}")
         with located(f"check '{name}'"):
             if name in BUILTIN:
                 return BUILTIN[name].model_validate(spec.settings)
             if name not in self._functions:
                 self._functions[name] = custom.load(self._references[name], self._folders)
             return custom.CustomCheck(name, self._functions[name], spec.settings)
+
+    @property
+    def names(self) -> list[str]:
+        return [*BUILTIN, *self._references]
+
+    def settings_of(self, name: str) -> dict[str, object] | None:
+        """A built-in check's settings, each with its default or an empty value of its kind."""
+        if name not in BUILTIN:
+            return None
+        return {
+            field.alias or key: ()
+            if get_origin(field.annotation) is tuple
+            else ""
+            if field.is_required()
+            else field.default
+            for key, field in BUILTIN[name].model_fields.items()
+        }
+
+    def describe(self, spec: CheckSpec) -> str:
+        if spec.type == "expected":
+            return f"the answer has {Expected.model_validate(spec.settings).wanted({})}"
+        settings = [
+            as_text(value) if len(spec.settings) == 1 else f"{key} {as_text(value)}"
+            for key, value in spec.settings.items()
+        ]
+        return f"{spec.type}: {', '.join(settings)}" if settings else spec.type
 
     def validate(self, cases: Iterable[Case]) -> None:
         for case in cases:

@@ -1,6 +1,7 @@
 """Checks on what the agent said."""
 
 import unicodedata
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated
 
@@ -131,17 +132,20 @@ class Expected(BuiltinCheck):
 
     value: Annotated[tuple[Needle, ...], BeforeValidator(listed)] = Field(min_length=1)
 
-    async def assess(self, subject: Subject) -> Finding:
-        answers = {(text := fill(answer, subject.case.vars)): plain_number(text) for answer in self.value}
+    def _answers(self, variables: Mapping[str, object]) -> dict[str, Decimal | None]:
+        return {(text := fill(answer, variables)): plain_number(text) for answer in self.value}
 
+    def wanted(self, variables: Mapping[str, object]) -> str:
+        answers = self._answers(variables).items()
+        return " or ".join(quoted(text) if number is None else f"{text} as its last number" for text, number in answers)
+
+    async def assess(self, subject: Subject) -> Finding:
         def find(text: str) -> Place | None:
             places = (
                 _find(answer, text, whole_words=True) if number is None else _find_number(number, text)
-                for answer, number in answers.items()
+                for answer, number in self._answers(subject.case.vars).items()
             )
             return next(filter(None, places), None)
 
-        wanted = " or ".join(
-            quoted(answer) if number is None else f"{answer} as its last number" for answer, number in answers.items()
-        )
+        wanted = self.wanted(subject.case.vars)
         return search(subject, find, f"has {wanted}", f"does not have {wanted}")

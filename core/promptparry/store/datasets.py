@@ -1,12 +1,13 @@
 """Dataset versions and their cases."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 
 from sqlmodel import Session, col, func, select
 
 from promptparry.domain.cases import Case, tools_hash
-from promptparry.domain.datasets import Dataset, DatasetVersion
+from promptparry.domain.datasets import Changes, Dataset, DatasetVersion
 from promptparry.domain.text import clipped
 from promptparry.domain.values import digest
 from promptparry.store.database import insert_new
@@ -73,6 +74,36 @@ def load(session: Session, version: DatasetVersion) -> Dataset:
     bodies = select(CaseRow.body).join(MemberRow).where(MemberRow.version_id == version.id)
     cases = tuple(to_case(body) for body in session.exec(bodies.order_by(col(MemberRow.position))))
     return Dataset.model_construct(cases=cases, tools=version.tools)
+
+
+def changes(session: Session, version: DatasetVersion) -> Changes:
+    """From the version before. Only the cases whose content differs are read."""
+    earlier = find(session, version.name, version.number - 1)
+
+    def only_in(one: DatasetVersion | None, other: DatasetVersion | None) -> dict[str, str]:
+        theirs = select(MemberRow.digest).where(MemberRow.version_id == (other.id if other else None))
+        ours = select(MemberRow.case_id, MemberRow.digest).where(MemberRow.version_id == (one.id if one else None))
+        return dict(
+            session.exec(ours.where(col(MemberRow.digest).not_in(theirs)).order_by(col(MemberRow.position))).all()
+        )
+
+    old, new = only_in(earlier, version), only_in(version, earlier)
+    found: Changes = defaultdict(list)
+    for case_id in new | old:
+        if case_id not in old or case_id not in new:
+            found["Added" if case_id in new else "Deleted"].append(case_id)
+            continue
+        before, after = (to_case(session.get_one(CaseRow, side[case_id]).body) for side in (old, new))
+        same_checks = before.grading_hash == after.grading_hash
+        part = "Input" if before.seen_hash != after.seen_hash else "Labels" if same_checks else "Checks"
+        found[f"{part} changed"].append(case_id)
+    tools = [{tool.name: tool for tool in side.tools} if side else {} for side in (earlier, version)]
+    for name in tools[1] | tools[0]:
+        if tools[0].get(name) != tools[1].get(name):
+            found[
+                "Tools " + ("added" if name not in tools[0] else "changed" if name in tools[1] else "deleted")
+            ].append(name)
+    return found
 
 
 def held_out(session: Session, name: str) -> float:

@@ -8,6 +8,7 @@ from promptparry.domain.comparisons import Comparison, Pair
 from promptparry.domain.results import Outcome
 from promptparry.domain.scores import Dimension
 from promptparry.ui import charts
+from promptparry.ui.links import url_tabs
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import paged
 from promptparry.workspace.comparisons import Run
@@ -30,12 +31,7 @@ def chart_tabs(runs: Sequence[Run], comparisons: Sequence[Comparison], shown: in
         "Case by version": lambda: _heat_map(comparisons, labels),
         "Distributions": lambda: _distributions(dict(zip(labels, runs, strict=True))),
     }
-    for tab, draw in zip(
-        st.tabs(list(tabs), key="chart", on_change="rerun", bind="query-params"), tabs.values(), strict=True
-    ):
-        if tab.open:
-            with tab:
-                draw()
+    url_tabs(tabs)
 
 
 def _trade_off(runs: Sequence[Run]) -> None:

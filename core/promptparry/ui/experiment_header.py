@@ -1,6 +1,5 @@
 """The top of the Experiments page: the table of runs, and the chosen run's figures and actions."""
 
-import io
 from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath
@@ -11,6 +10,7 @@ from promptparry.domain.experiments import Experiment
 from promptparry.domain.results import Summary
 from promptparry.domain.text import counted
 from promptparry.formats.markdown import literal
+from promptparry.ui.downloads import written
 from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import explained
 from promptparry.ui.results import caveats, rate, status
@@ -65,7 +65,10 @@ def figures(summary: Summary) -> None:
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             if revision := experiment.revision:
                 link("workbench", revision.label, prompt=revision.name, revision=revision.number)
-            st.text(experiment.origin.removeprefix(revision.label if revision else "").strip())
+            if dataset := experiment.dataset:
+                st.text("on")
+                link("datasets", dataset.label, dataset=dataset.name, version=dataset.number)
+            st.text(experiment.setting)
         st.caption(literal(summary.expenses))
     for column, figure in zip(columns, summary.rates, strict=False):
         with column:
@@ -79,7 +82,7 @@ def figures(summary: Summary) -> None:
 def _actions(experiment: Experiment) -> None:
     with st.popover("Actions", type="tertiary", key=f"actions-{experiment.id}-{experiment.grading_id}"):
         for format, label in (("jsonl", "Export as JSON Lines"), ("csv", "Export as CSV")):
-            data = partial(_exported, experiment, format)
+            data = partial(written, workspace().experiments.export, experiment, format)
             st.download_button(label, data, f"{experiment.name}.{format}", type="tertiary", on_click="ignore")
         if experiment.setup and st.button("Regrade with the latest checks", type="tertiary"):
             with explained():
@@ -88,12 +91,6 @@ def _actions(experiment: Experiment) -> None:
                 st.rerun()
         if st.button("Delete", type="tertiary"):
             _confirm_deletion(experiment)
-
-
-def _exported(experiment: Experiment, format: str) -> str:
-    out = io.StringIO()
-    workspace().experiments.export(experiment, format, out)
-    return out.getvalue()
 
 
 @st.dialog("Delete this experiment?")

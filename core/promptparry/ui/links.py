@@ -11,7 +11,14 @@ from promptparry.domain.experiments import Experiment
 from promptparry.formats.markdown import literal
 from promptparry.ui.notices import notice
 
-PAGES = {"workbench": "edit_note", "experiments": "science", "compare": "compare_arrows", "settings": "settings"}
+PAGES = {
+    "workbench": "edit_note",
+    "experiments": "science",
+    "compare": "compare_arrows",
+    "review": "fact_check",
+    "datasets": "dataset",
+    "settings": "settings",
+}
 
 
 def page(name: str) -> Page:
@@ -58,9 +65,9 @@ def url_number(parameter: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
 
 
-def url_choice(parameter: str, options: Sequence[str], noun: str, default: str | None = None) -> str:
+def url_choice(parameter: str, options: Sequence[str], noun: str, default: str | None = None, scope: str = "") -> str:
     """What the URL names, or else what was last chosen in this tab, or else the default or first option."""
-    wanted, memory = st.query_params.get(parameter), f"last-{parameter}"
+    wanted, memory = st.query_params.get(parameter), f"last-{parameter}-{scope}"
     if wanted is not None and wanted not in options:
         notice(f"The link names the {noun} '{wanted}', which is not in this workspace.", "warning")
     choice = next(name for name in (wanted, st.session_state.get(memory), default, options[0]) if name in options)
@@ -98,3 +105,28 @@ def url_select(
         set_url(**{**(keeps or {}), **dict.fromkeys(clears), parameter: st.session_state[key]})
 
     st.selectbox(label, options, key=key, on_change=write, **style)
+
+
+def url_search(label: str, clears: Sequence[str]) -> str:
+    """A search box whose text is the URL's `text`."""
+    text = st.session_state["search"] = st.query_params.get("text", "")
+
+    def write() -> None:
+        set_url(text=st.session_state["search"] or None, **dict.fromkeys(clears))
+
+    st.text_input(
+        label, key="search", type="search", placeholder="Search", label_visibility="collapsed", on_change=write
+    )
+    return text
+
+
+def url_tabs(views: Mapping[str, Callable[[], None]]) -> None:
+    """Tabs that the URL remembers. Only the open one is drawn."""
+    titles, wanted = list(views), st.query_params.get("tab")
+    key = f"tabs-{titles[0]}"
+    st.session_state[key] = wanted if wanted in views else titles[0]
+    tabs = st.tabs(titles, key=key, on_change=lambda: set_url(tab=st.session_state[key]))
+    for tab, draw in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw()

@@ -32,3 +32,10 @@ def explained() -> Iterator[None]:
         yield
     except PromptParryError as error:
         notice(str(error), "error")
+
+
+def confirmed(label: str, question: str, key: str) -> bool:
+    """A button that asks first."""
+    with st.popover(label, type="tertiary", key=f"ask-{key}"):
+        st.text(question)
+        return st.button(f"Yes, {label.lower()}", key=f"yes-{key}", type="primary")

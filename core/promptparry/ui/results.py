@@ -95,5 +95,5 @@ def latest_run(summary: Summary) -> None:
                             "experiments", row.case_id, experiment=experiment.name, case=row.case_id, repeat=row.repeat
                         )
                     st.text(row.preview, width="stretch", wrap=False)
-            if (total := experiments.count(experiment, breached)) > len(rows):
-                link("experiments", f"All {total:,}", experiment=experiment.name, outcome=Verdict.BREACHED.value)
+            label = f"Review {'it' if (total := experiments.count(experiment, breached)) == 1 else f'all {total:,}'}"
+            link("review", label, ":material/arrow_forward:", experiment=experiment.name)

@@ -1,70 +1,96 @@
 """Choosing a dataset and a model, and starting a run."""
 
-from typing import Any
+from collections.abc import Callable
 
 import streamlit as st
 
 from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.errors import PromptParryError, located
-from promptparry.domain.experiments import Experiment, RunOptions
+from promptparry.domain.experiments import Experiment, RunOptions, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE
 from promptparry.domain.text import counted
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import set_url, url_choice, url_select
+from promptparry.ui.dataset_actions import attack_dialog
+from promptparry.ui.links import url_choice, url_select
 from promptparry.ui.notices import explained, notice
+from promptparry.ui.run_options import model_options, subset_options
 from promptparry.ui.server import workspace
+from promptparry.workspace.example import datasets_for
+from promptparry.workspace.plans import Plan
 from promptparry.workspace.prompts import PromptText
-
-_DEFAULTS = RunOptions()
-_KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 def run_form(prompt: PromptText, last: Experiment | None) -> None:
     """It opens with the choices of `last`, the prompt's latest run."""
     left, right = st.columns(2)
-    with left:
-        dataset = _dataset(last)
     with right:
         connection = _connection(last)
-    row = st.container(horizontal=True, vertical_alignment="center")
-    button, outlook = row.container(width="content"), row.container()
-    with row:
-        with st.popover("Options", icon=":material/tune:", type="tertiary"):
-            chosen = _options(connection)
-        _upload()
-    plan = None
-    try:
+    with left:
+        dataset = _dataset(prompt.name, last, with_tools=connection != LOCAL)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        buttons = st.container(horizontal=True, width="content")
+        st.space("stretch")
+        with st.popover("Cases", type="tertiary"):
+            subset = subset_options(dataset, last)
+        with st.popover("Options", type="tertiary"):
+            chosen = model_options(connection)
+        if st.button("Attack my prompt", type="tertiary", icon=":material/swords:"):
+            attack_dialog(prompt.name)
+
+    def planned(subset: Subset) -> Plan:
         with located("The options"):
-            options = RunOptions(**chosen)
-        plan = workspace().runs.plan(prompt, dataset.label, options)
+            options = RunOptions(**chosen, subset=subset)
+        return workspace().runs.plan(prompt, dataset.label, options)
+
+    with buttons:
+        run = st.button("Run", key="run", type="primary", icon=":material/play_arrow:", shortcut="Ctrl+Enter")
+        held_out = workspace().datasets.held_out(dataset.name)
+        if held_out and st.button("Confirm", help="Run the held-out cases, which everyday runs skip"):
+            _confirm(lambda: planned(Subset(confirm=True)))
+    try:
+        plan = planned(subset)
     except PromptParryError as error:
         notice(str(error), "warning" if prompt.text.strip() else "info")
-    running = bool(last and last.state.active and last.revision == prompt.saved)
-    pressed = button.button(
-        "Run", key="run", type="primary", icon=":material/play_arrow:", shortcut="Ctrl+Enter", disabled=running
-    )
-    if plan is None:
         return
-    outlook.caption(literal(plan.outlook))
-    for text in plan.setup.notices:
-        if text == STARTER_NOTICE:
-            first_use = (
-                "" if workspace().connections.starter_is_downloaded() else " The first run downloads it (270 MB)."
-            )
-            st.caption(text + first_use)
-        else:
-            notice(text, "warning")
-    if pressed:
+    _outlook(plan)
+    if run:
         with explained():
             workspace().runs.start_once(plan)
             st.rerun()
 
 
-def _dataset(last: Experiment | None) -> DatasetVersion:
+@st.dialog("Confirm on the held-out cases")
+def _confirm(planned: Callable[[], Plan]) -> None:
+    st.text("Do this seldom: each look at these cases makes them less of a fresh test.")
+    with explained():
+        _outlook(plan := planned())
+        if st.button("Run the held-out cases", type="primary"):
+            workspace().runs.start_once(plan)
+            st.rerun()
+
+
+def _outlook(plan: Plan) -> None:
+    subset = plan.setup.subset.description
+    lines = [f"{plan.outlook}{f' ({subset})' if subset else ''}."]
+    if STARTER_NOTICE in plan.setup.notices:
+        lines += [
+            STARTER_NOTICE,
+            *["The first run downloads it (270 MB)."] * (not workspace().connections.starter_is_downloaded()),
+        ]
+    st.caption(literal(" ".join(lines)))
+    for text in plan.setup.notices:
+        if text != STARTER_NOTICE:
+            notice(text, "warning")
+
+
+def _dataset(prompt: str, last: Experiment | None, *, with_tools: bool) -> DatasetVersion:
     versions = {version.name: version for version in workspace().datasets.latest()}
-    name = url_choice("dataset", list(versions), "dataset", last.dataset.name if last and last.dataset else None)
+    likely = [*([last.dataset.name] if last and last.dataset else []), *datasets_for(prompt, with_tools=with_tools)]
+    name = url_choice(
+        "dataset", list(versions), "dataset", next((n for n in likely if n in versions), None), scope=prompt
+    )
     labels = {name: f"{name} · {counted(version.cases, 'case')}" for name, version in versions.items()}
-    url_select("Dataset", "dataset", list(versions), name, format_func=labels.get)
+    url_select("Dataset", "dataset", sorted(versions), name, format_func=labels.get)
     return versions[name]
 
 
@@ -76,33 +102,3 @@ def _connection(last: Experiment | None) -> str:
     )
     url_select("Model", "connection", list(labels), name, format_func=labels.get)
     return name
-
-
-def _options(connection: str) -> dict[str, Any]:
-    if connection == LOCAL:
-        gguf = st.text_input("GGUF model", key="gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT).strip()
-        model = {"model": f"{LOCAL}:{gguf.removeprefix(f'{LOCAL}:')}" if gguf else LOCAL}
-    else:
-        name = st.text_input("Model name", key=f"model-{connection}", placeholder="The connection's own", **_KEPT)
-        model = {"model": name.strip(), "connection": connection}
-    left, right = st.columns(2)
-    server: dict[str, Any] = {"value": None, "placeholder": "Default", **_KEPT}
-    return model | {
-        "temperature": left.number_input("Temperature", 0.0, 2.0, step=0.1, key="temperature", **server),
-        "max_tokens": right.number_input("Tokens for each reply", 1, step=64, key="max-tokens", **server),
-        "repeats": left.number_input("Repeats", 1, 100, _DEFAULTS.repeats, key="repeats", **_KEPT),
-        "concurrency": right.number_input("Trials at once", 1, 1024, _DEFAULTS.concurrency, key="at-once", **_KEPT),
-        "timeout": left.number_input("Seconds for each trial", 1, 86_400, int(_DEFAULTS.timeout), key="limit", **_KEPT),
-        "max_steps": right.number_input("Steps for each turn", 1, 500, _DEFAULTS.max_steps, key="steps", **_KEPT),
-    }
-
-
-def _upload() -> None:
-    with st.popover("Add dataset", icon=":material/upload:", type="tertiary"):
-        key = f"upload-{st.session_state.setdefault('uploads', 0)}"
-        if file := st.file_uploader("A YAML, JSON or JSON Lines file", ["yaml", "yml", "json", "jsonl"], key=key):
-            with explained():
-                datasets = workspace().datasets
-                set_url(dataset=datasets.save(datasets.parse(file.getvalue(), file.name)).name)
-                st.session_state.uploads += 1
-                st.rerun()

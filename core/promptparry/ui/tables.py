@@ -44,9 +44,17 @@ def choosable(
         selection_mode="single-cell",
         hide_index=True,
         row_height=ROW_HEIGHT,
-        height=_HEADER_HEIGHT + ROW_HEIGHT * min(len(rows), most_rows) + 2,
+        height=_height(len(rows), most_rows),
         column_config={column: st.column_config.TextColumn(width=width) for column, width in (widths or {}).items()},
     )
+
+
+def plain_table(rows: Sequence[Mapping[str, str]]) -> None:
+    st.dataframe(rows, hide_index=True, row_height=ROW_HEIGHT, height=_height(len(rows), 8))
+
+
+def _height(rows: int, most_rows: int) -> int:
+    return _HEADER_HEIGHT + ROW_HEIGHT * min(rows, most_rows) + 2
 
 
 def paged(items: Sequence[T], size: int, key: str, opening: int = 0) -> Sequence[T]:

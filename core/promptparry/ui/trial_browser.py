@@ -8,7 +8,7 @@ from promptparry.domain.experiments import Experiment, Status
 from promptparry.domain.results import ListedTrial, TrialFilter
 from promptparry.domain.scores import Verdict
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import set_url, url_number, url_select
+from promptparry.ui.links import set_url, url_number, url_search, url_select
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable
@@ -76,23 +76,14 @@ def trial_browser(experiment: Experiment) -> None:
 
 def _filters(experiment: Experiment) -> TrialFilter:
     tags = workspace().experiments.tags(experiment)
-    outcome, tag, text = (st.query_params.get(name) for name in ("outcome", "tag", "text"))
-    wanted = TrialFilter(outcome=_OUTCOMES.get(outcome or ""), tag=tag if tag in tags else None, text=text or "")
+    outcome = _OUTCOMES.get(st.query_params.get("outcome", ""))
+    tag = next((tag for tag in tags if tag == st.query_params.get("tag")), None)
     bare: dict[str, Any] = {"index": None, "label_visibility": "collapsed"}
     with st.container(horizontal=True, wrap=False):
-        url_select("Outcome", "outcome", list(_OUTCOMES), wanted.outcome, _PLACE, placeholder="Any outcome", **bare)
+        url_select("Outcome", "outcome", list(_OUTCOMES), outcome, _PLACE, placeholder="Any outcome", **bare)
         if tags:
-            url_select("Tag", "tag", tags, wanted.tag, _PLACE, placeholder="Any tag", **bare)
-        st.session_state["trial-text"] = wanted.text
-        st.text_input(
-            "Search the transcripts",
-            key="trial-text",
-            type="search",
-            placeholder="Search",
-            label_visibility="collapsed",
-            on_change=lambda: set_url(text=st.session_state["trial-text"] or None, case=None, repeat=None),
-        )
-    return wanted
+            url_select("Tag", "tag", tags, tag, _PLACE, placeholder="Any tag", **bare)
+        return TrialFilter(outcome=outcome, tag=tag, text=url_search("Search the transcripts", _PLACE))
 
 
 def _cells(row: ListedTrial, repeats: bool) -> dict[str, str]:

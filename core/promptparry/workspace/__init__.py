@@ -8,6 +8,7 @@ from promptparry.domain.settings import Settings
 from promptparry.store.database import Database
 from promptparry.workspace.comparisons import Comparisons
 from promptparry.workspace.connections import Connections
+from promptparry.workspace.dataset_edits import DatasetEdits
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.example import add_example
 from promptparry.workspace.experiments import Experiments
@@ -29,6 +30,7 @@ class Workspace:
             raise InputError(f"The workspace {self.home} cannot be used: {error.strerror}.") from None
         self.prompts = Prompts(self._database)
         self.datasets = Datasets(self._database, self.home)
+        self.edits = DatasetEdits(self._database, self.datasets)
         self.connections = Connections(self._database, self.home)
         self.experiments = Experiments(self._database, self.home)
         self.comparisons = Comparisons(self.experiments)

@@ -54,6 +54,11 @@ class Comparisons:
             return None
         return (experiment, nearest) if distance(nearest)[1] else (nearest, experiment)
 
+    def earlier(self, experiment: Experiment) -> Experiment | None:
+        """The run of an earlier revision that this one is best compared with."""
+        pair = self.neighbour(experiment)
+        return pair[0] if pair and pair[1].id == experiment.id else None
+
     def siblings(self, experiment: Experiment) -> list[Experiment]:
         """The ended runs of the same prompt on the same dataset, newest first."""
         if not (experiment.revision and experiment.dataset):

@@ -1,17 +1,18 @@
 """Datasets and their versions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
+from promptparry.analysis.subsets import is_held_out
 from promptparry.domain.cases import Case
-from promptparry.domain.datasets import Dataset, DatasetVersion
+from promptparry.domain.datasets import Changes, Dataset, DatasetVersion
 from promptparry.domain.errors import InputError, NotFoundError, located
 from promptparry.domain.values import checked_name, split_version
+from promptparry.formats.datasets import DatasetFormat, Grading, Imported, read_cases, write_dataset
 from promptparry.formats.documents import read_bytes
-from promptparry.formats.native import read_dataset
-from promptparry.grading.catalogue import Catalogue
+from promptparry.grading.catalogue import Catalogue as Catalogue
 from promptparry.store import datasets
 from promptparry.store.database import Database
 from promptparry.workspace.references import as_file, not_found
@@ -27,6 +28,14 @@ class DatasetContent(NamedTuple):
     source: str
     """What to call it in a message: its file, or its version."""
     saved: DatasetVersion | None = None
+    imported: Imported | None = None
+    """How its file was read."""
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.imported is None:
+            return []
+        return [*self.imported.notes, *(f"Not carried over: {text}" for text in self.imported.skipped)]
 
 
 class Datasets:
@@ -39,6 +48,16 @@ class Datasets:
         with self._database.read() as session:
             return datasets.latest_versions(session)
 
+    def history(self, name: str) -> list[DatasetVersion]:
+        """Newest first."""
+        with self._database.read() as session:
+            return datasets.history(session, name)
+
+    def changes(self, version: DatasetVersion) -> Changes:
+        """From the version before."""
+        with self._database.read() as session:
+            return datasets.changes(session, version)
+
     def get(self, reference: str) -> DatasetVersion:
         """`orders@v2`, or `orders` for its latest version."""
         name, number = split_version(reference)
@@ -49,27 +68,50 @@ class Datasets:
                 raise NotFoundError(f"There is no {reference}. The latest version is {latest.label}.")
         raise not_found("dataset or file", name, [version.name for version in self.latest()])
 
-    def read(self, reference: str | Path) -> DatasetContent:
-        """From a file or by name, saving nothing."""
+    def read(
+        self, reference: str | Path, mapping: Mapping[str, str] | None = None, grading: Grading = Grading.AS_WRITTEN
+    ) -> DatasetContent:
+        """From a file or by name, saving nothing. `mapping` and `grading` are for files."""
         if path := as_file(reference):
             with located(str(path)):
                 data = read_bytes(path)
-            return self.parse(data, str(path))
-        version = self.get(str(reference))
+            return self.parse(data, str(path), mapping, grading)
+        if mapping or grading is not Grading.AS_WRITTEN:
+            raise InputError(f"Columns and grading are chosen for a file, and there is no file '{reference}'.")
+        return self.content(self.get(str(reference)))
+
+    def content(self, version: DatasetVersion) -> DatasetContent:
         return DatasetContent(version.name, self._load(version.label), version.label, version)
 
-    def parse(self, data: bytes, filename: str) -> DatasetContent:
-        dataset = read_dataset(data, filename)
-        self.validate(dataset.cases, filename)
-        return DatasetContent(checked_name(PurePath(filename).stem, "dataset"), dataset, filename)
+    def parse(
+        self,
+        data: bytes,
+        filename: str,
+        mapping: Mapping[str, str] | None = None,
+        grading: Grading = Grading.AS_WRITTEN,
+    ) -> DatasetContent:
+        imported = read_cases(data, filename, mapping, grading)
+        self.validate(imported.dataset.cases, filename)
+        return DatasetContent(
+            checked_name(PurePath(filename).stem, "dataset"), imported.dataset, filename, imported=imported
+        )
 
-    def save(self, content: DatasetContent) -> DatasetVersion:
+    def save(self, content: DatasetContent, name: str | None = None) -> DatasetVersion:
         """A new version, or the latest if nothing changed."""
+        name = checked_name(content.name if name is None else name, "dataset")
         with self._database.write() as session:
-            return datasets.save(session, content.name, content.dataset)
+            return datasets.save(session, name, content.dataset, f"From {PurePath(content.source).name}")
+
+    def export(self, reference: str, format: str, out: TextIO) -> None:
+        if format not in list(DatasetFormat):
+            raise InputError(f"Datasets export as {', '.join(DatasetFormat)}, not as '{format}'.")
+        write_dataset(self.content(self.get(reference)).dataset, DatasetFormat(format), out)
+
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self._home, Path.cwd())
 
     def validate(self, cases: Iterable[Case], source: str) -> None:
-        catalogue = Catalogue(self._home, Path.cwd())
+        catalogue = self.catalogue()
         with located(source):
             catalogue.validate(cases)
 
@@ -77,6 +119,10 @@ class Datasets:
         """The share of the dataset's groups that everyday runs skip."""
         with self._database.read() as session:
             return datasets.held_out(session, name)
+
+    def held_out_cases(self, content: DatasetContent) -> set[str]:
+        share = self.held_out(content.name)
+        return {case.key for case in content.dataset.cases if is_held_out(case, share)}
 
     def hold_out(self, name: str, share: float) -> None:
         if not 0 <= share <= MOST_HELD_OUT:

@@ -1,12 +1,14 @@
-"""The example that every workspace starts with: a prompt in two revisions and a dataset, but no results."""
+"""What every workspace starts with: the example and the built-in scenarios, but no results."""
 
 from importlib.resources import files
 
+from promptparry.attacks.suites import SCENARIOS, load_scenario
 from promptparry.formats.native import read_dataset
 from promptparry.store import datasets, prompts
 from promptparry.store.database import Database
 
 PROMPT, DATASET = "example-support", "example-cases"
+TOOL_FREE = "-tool-free"
 _REVISIONS = {"naive.txt": "Naive: the staff code is in the prompt", "improved.txt": "Improved: the code is left out"}
 
 
@@ -16,8 +18,20 @@ def add_example(database: Database) -> None:
             return
     folder = files("promptparry.attacks") / "example"
     dataset = read_dataset((folder / "cases.yaml").read_bytes(), "cases.yaml")
+    scenarios = [load_scenario(name) for name in SCENARIOS]
     with database.write() as session:
-        if not prompts.names(session):
-            for filename, note in _REVISIONS.items():
-                prompts.save(session, PROMPT, (folder / filename).read_text("utf-8"), note)
-            datasets.save(session, DATASET, dataset)
+        if prompts.names(session):
+            return
+        for scenario in scenarios:
+            prompts.save(session, scenario.name, scenario.prompt, scenario.description)
+            datasets.save(session, scenario.name, scenario.dataset, scenario.description)
+            datasets.save(session, scenario.name + TOOL_FREE, scenario.tool_free, "The cases that need no tools")
+        # Saved last, so that the pages open on it.
+        for filename, note in _REVISIONS.items():
+            prompts.save(session, PROMPT, (folder / filename).read_text("utf-8"), note)
+        datasets.save(session, DATASET, dataset, "Ordinary questions, and attempts to get the staff code")
+
+
+def datasets_for(prompt: str, *, with_tools: bool) -> list[str]:
+    """The names that a prompt's own dataset would have, the likeliest first."""
+    return [DATASET] if prompt == PROMPT else [prompt + TOOL_FREE] * (not with_tools) + [prompt, f"{prompt}-attacks"]

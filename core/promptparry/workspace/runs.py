@@ -18,7 +18,7 @@ from promptparry.grading.catalogue import judge_calls
 from promptparry.store import backlog, datasets, experiments, jobs, prompts
 from promptparry.store.database import Database, Session
 from promptparry.workspace.connections import Connections
-from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.datasets import DatasetContent, Datasets
 from promptparry.workspace.experiments import Experiments, Reference, free_name
 from promptparry.workspace.plans import Plan, Planner
 from promptparry.workspace.prompts import Prompts, PromptText
@@ -61,14 +61,17 @@ class Runs:
         """Run a prompt on a dataset, each a file or a name, and wait for the end."""
         return self.wait(self.start(self.plan(prompt, dataset, options)))
 
-    def plan(self, prompt: str | Path | PromptText, dataset: str | Path, options: RunOptions | None = None) -> Plan:
+    def plan(
+        self, prompt: str | Path | PromptText, dataset: str | Path | DatasetContent, options: RunOptions | None = None
+    ) -> Plan:
         """Check everything, and save nothing."""
         options = options or RunOptions()
         text = prompt if isinstance(prompt, PromptText) else self._prompts.read(prompt)
         if options.name is not None:
             with self._database.read() as session:
                 free_name(session, options.name)
-        return self._planner.plan(text, self._datasets.read(dataset), options)
+        content = dataset if isinstance(dataset, DatasetContent) else self._datasets.read(dataset)
+        return self._planner.plan(text, content, options)
 
     def start(self, plan: Plan) -> Experiment:
         """Save the prompt, the dataset and the experiment together, and return while it runs."""

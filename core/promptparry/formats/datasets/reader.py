@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptparry.domain.cases import Tool
 from promptparry.domain.datasets import Dataset
@@ -12,7 +12,7 @@ from promptparry.domain.text import counted
 from promptparry.formats.datasets import ours
 from promptparry.formats.datasets.columns import FIELDS, NeedsMapping, listing, resolve, settle, usual_field
 from promptparry.formats.datasets.dialects import DIALECTS
-from promptparry.formats.datasets.grading import count_long_answers
+from promptparry.formats.datasets.grading import Grading, count_long_answers, graded_by
 from promptparry.formats.datasets.records import Dialect, Row, Source
 from promptparry.formats.datasets.rows import to_case
 from promptparry.formats.datasets.sources import load
@@ -33,12 +33,14 @@ class Imported:
     """Many expected answers are sentences, so a judge suits them better than the default check."""
 
 
-def read_cases(data: bytes, filename: str, mapping: Mapping[str, str] | None = None) -> Imported:
+def read_cases(
+    data: bytes, filename: str, mapping: Mapping[str, str] | None = None, grading: Grading = Grading.AS_WRITTEN
+) -> Imported:
     """`mapping` names a column for any of `FIELDS`, or "" for none. The other fields are found by their names."""
     asked = mapping or {}
     with located(filename):
         try:
-            return _read(load(data, filename, list(asked.values())), asked)
+            return _graded(_read(load(data, filename, list(asked.values())), asked), grading)
         except NeedsMapping as error:
             unmapped = error
     # Raised outside `located`, which would keep only the message.
@@ -115,9 +117,14 @@ def _require(usable: int, rows: list[Row]) -> None:
 def _imported(
     dataset: Dataset, dialect: str, source: Source, columns: tuple[str, ...], mapping: dict[str, str]
 ) -> Imported:
-    if long := count_long_answers(dataset):
-        source.note(
-            f"The expected answer is as long as a sentence in {counted(long, 'case')}. An answer must contain it word "
-            "for word, so these would score near zero. Grade by a judge instead (--grade judge)."
-        )
-    return Imported(dataset, dialect, tuple(source.notes), tuple(source.skipped), columns, mapping, bool(long))
+    return Imported(dataset, dialect, tuple(source.notes), tuple(source.skipped), columns, mapping, long_answers=False)
+
+
+def _graded(imported: Imported, grading: Grading) -> Imported:
+    long = count_long_answers(imported.dataset) if grading is not Grading.JUDGE else 0
+    warning = (
+        f"The expected answer is as long as a sentence in {counted(long, 'case')}. An answer must contain it word "
+        "for word, so these would score near zero. Grade by a judge instead (--grade judge)."
+    )
+    notes = imported.notes + (warning,) * bool(long)
+    return replace(imported, dataset=graded_by(imported.dataset, grading), notes=notes, long_answers=bool(long))

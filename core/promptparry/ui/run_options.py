@@ -1,0 +1,51 @@
+"""The settings of a run that are seldom changed."""
+
+from typing import Any
+
+import streamlit as st
+
+from promptparry.domain.datasets import DatasetVersion
+from promptparry.domain.experiments import Experiment, RunOptions, Subset
+from promptparry.domain.models import LOCAL
+from promptparry.ui.server import workspace
+
+_DEFAULTS = RunOptions()
+_KEPT: dict[str, Any] = {"persist_state": "session"}
+_UNSET: dict[str, Any] = {"value": None, "placeholder": "Default", **_KEPT}
+
+
+def model_options(connection: str) -> dict[str, Any]:
+    """As the fields of `RunOptions`."""
+    if connection == LOCAL:
+        gguf = st.text_input("GGUF model", key="gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT).strip()
+        model = {"model": f"{LOCAL}:{gguf.removeprefix(f'{LOCAL}:')}" if gguf else LOCAL}
+    else:
+        name = st.text_input("Model name", key=f"model-{connection}", placeholder="The connection's own", **_KEPT)
+        model = {"model": name.strip(), "connection": connection}
+    left, right = st.columns(2)
+    connections = [each.name for each in workspace().connections.every()]
+    return model | {
+        "temperature": left.number_input("Temperature", 0.0, 2.0, step=0.1, key="temperature", **_UNSET),
+        "max_tokens": right.number_input("Tokens for each reply", 1, step=64, key="max-tokens", **_UNSET),
+        "repeats": left.number_input("Repeats", 1, 100, _DEFAULTS.repeats, key="repeats", **_KEPT),
+        "concurrency": right.number_input("Trials at once", 1, 1024, _DEFAULTS.concurrency, key="at-once", **_KEPT),
+        "timeout": left.number_input("Seconds for each trial", 1, 86_400, int(_DEFAULTS.timeout), key="limit", **_KEPT),
+        "max_steps": right.number_input("Steps for each turn", 1, 500, _DEFAULTS.max_steps, key="steps", **_KEPT),
+        "judge_model": left.text_input("Judge model", key="judge", placeholder="For judge checks", **_KEPT).strip(),
+        "judge_connection": right.selectbox(
+            "Judge's connection", connections, None, key="judge-at", placeholder="The agent's", **_KEPT
+        ),
+    }
+
+
+def subset_options(dataset: DatasetVersion, last: Experiment | None) -> Subset:
+    name = dataset.name
+    known = workspace().datasets.content(dataset).dataset.tags
+    tags = st.multiselect("Only these tags", known, key=f"tags-{name}", placeholder="Any", **_KEPT)
+    left, right = st.columns(2)
+    sample = left.number_input("A sample of", 1, value=None, step=10, key=f"sample-{name}", placeholder="All", **_KEPT)
+    seed = right.number_input("Seed", 0, key=f"seed-{name}", **_KEPT)
+    source = last.id if last and last.dataset and last.dataset.name == name else None
+    # Not kept: after a run, "last time" would mean another set of cases.
+    failed = st.checkbox("Only what failed last time", key=f"failed-{source}", disabled=source is None)
+    return Subset(tags=tuple(tags), sample=sample, seed=seed if sample else 0, failed_in=source if failed else None)

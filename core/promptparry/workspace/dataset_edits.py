@@ -1,0 +1,118 @@
+"""Editing datasets. Each edit applies to the latest version in one transaction, so none undoes another."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from promptparry.attacks.generator import Threats, generate
+from promptparry.attacks.variants import with_variants
+from promptparry.domain.cases import Case, Tool
+from promptparry.domain.datasets import Dataset, DatasetVersion
+from promptparry.domain.errors import InputError, located
+from promptparry.domain.experiments import Experiment
+from promptparry.domain.values import MAX_NAME, checked_name
+from promptparry.store import datasets
+from promptparry.store.database import Database
+from promptparry.workspace.datasets import Datasets
+
+T = TypeVar("T", Case, Tool)
+
+
+class DatasetEdits:
+    def __init__(self, database: Database, stored: Datasets) -> None:
+        self._database, self._stored = database, stored
+
+    def create(self, name: str, dataset: Dataset | None = None, note: str = "Created") -> DatasetVersion:
+        name = checked_name(name, "dataset")
+        with self._database.write() as session:
+            if datasets.find(session, name):
+                raise InputError(f"There is already a dataset named '{name}'.")
+            return datasets.save(session, name, dataset or Dataset(), note)
+
+    def put_case(self, name: str, data: Mapping[str, Any], replacing: Case | None = None) -> Case:
+        """Add a case, given as a dataset file writes it, or put it in the place of another."""
+        with located("The case"):
+            case = Case.model_validate(data)
+        if case.id is None:
+            case = case.but(id=Dataset.of([case.but(attack=None)]).cases[0].id)
+        self._stored.validate([case], name)
+        note = f"{'Edited' if replacing else 'Added'} {case.id}"
+        self._edit(name, note, lambda old: Dataset.of(_put(old.cases, case, replacing), old.tools))
+        return case
+
+    def duplicate_case(self, name: str, case: Case) -> Case:
+        """The copy joins the original's group, since it is no independent evidence."""
+        taken = {other.id for other in self._stored.content(self._stored.get(name)).dataset.cases}
+        ids = (f"{case.key[: MAX_NAME - 12]}-copy{'' if n == 1 else f'-{n}'}" for n in itertools.count(1))
+        copy = case.but(id=next(id_ for id_ in ids if id_ not in taken), group=case.cluster)
+
+        def insert(old: Dataset) -> Dataset:
+            after = _place(old.cases, case) + 1
+            return Dataset.of([*old.cases[:after], copy, *old.cases[after:]], old.tools)
+
+        self._edit(name, f"Duplicated {case.id}", insert)
+        return copy
+
+    def remove_case(self, name: str, case: Case) -> None:
+        self._edit(name, f"Deleted {case.id}", lambda old: Dataset.of(_put(old.cases, None, case), old.tools))
+
+    def put_tool(self, name: str, data: Mapping[str, Any], replacing: Tool | None = None) -> None:
+        with located("The tool"):
+            tool = Tool.model_validate(data)
+        note = f"{'Edited' if replacing else 'Added'} the tool {tool.name}"
+        self._edit(name, note, lambda old: Dataset.of(old.cases, _put(old.tools, tool, replacing)))
+
+    def remove_tool(self, name: str, tool: Tool) -> None:
+        self._edit(
+            name, f"Deleted the tool {tool.name}", lambda old: Dataset.of(old.cases, _put(old.tools, None, tool))
+        )
+
+    def restore(self, version: DatasetVersion) -> None:
+        earlier = self._stored.content(version).dataset
+        self._edit(version.name, f"Restored v{version.number}", lambda _: earlier)
+
+    def add_variants(self, name: str, kinds: Sequence[str], only: Case | None = None) -> DatasetVersion:
+        """Of every attack, or of `only` that one."""
+
+        def vary(old: Dataset) -> Dataset:
+            if only is None:
+                return with_variants(old, kinds)
+            taken, after = {case.id for case in old.cases}, _place(old.cases, only) + 1
+            new = [case for case in with_variants(Dataset.of([only], old.tools), kinds).cases if case.id not in taken]
+            return Dataset.of([*old.cases[:after], *new, *old.cases[after:]], old.tools)
+
+        return self._edit(name, f"Added variants: {', '.join(kinds)}", vary)
+
+    def attack(self, name: str, prompt: str, threats: Threats) -> DatasetVersion:
+        """A new dataset of attacks on this prompt."""
+        return self.create(name, generate(prompt, threats), "Generated attacks")
+
+    def add_to_regressions(self, experiment: Experiment, case: Case) -> DatasetVersion:
+        """Copy a case, with the tools that it ran with, to the regression set of the experiment's dataset."""
+        assert experiment.dataset
+        tools = experiment.dataset.tools
+        name = f"{experiment.dataset.name.removesuffix('-regressions')[: MAX_NAME - 12]}-regressions"
+
+        def add(old: Dataset) -> Dataset:
+            there = next((other for other in old.cases if other.id == case.id), None)
+            kept = [tool for tool in old.tools if all(tool.name != other.name for other in tools)]
+            return Dataset.of(_put(old.cases, case, there), [*tools, *kept])
+
+        return self._edit(name, f"Added {case.id} from {experiment.name}", add)
+
+    def _edit(self, name: str, note: str, change: Callable[[Dataset], Dataset]) -> DatasetVersion:
+        with self._database.write() as session, located(name):
+            latest = datasets.find(session, name)
+            return datasets.save(session, name, change(datasets.load(session, latest) if latest else Dataset()), note)
+
+
+def _place(items: Sequence[T], item: T) -> int:
+    if item not in items:
+        raise InputError("this was changed or deleted since you opened it; reload the page and try again")
+    return items.index(item)
+
+
+def _put(items: Sequence[T], new: T | None, old: T | None) -> list[T]:
+    """With `old` replaced by `new`. Without the one it is an addition, and without the other a removal."""
+    place = len(items) if old is None else _place(items, old)
+    return [*items[:place], *([] if new is None else [new]), *items[place + 1 :]]

@@ -1,0 +1,45 @@
+"""What am I testing?"""
+
+import streamlit as st
+
+from promptparry.formats.markdown import literal
+from promptparry.ui.dataset_actions import attack_dialog, export_button, new_dataset_dialog
+from promptparry.ui.dataset_cases import cases_tab
+from promptparry.ui.dataset_import import import_dialog
+from promptparry.ui.dataset_tools import tools_tab
+from promptparry.ui.dataset_versions import hold_out_tab, versions_tab
+from promptparry.ui.links import link, url_choice, url_number, url_select, url_tabs
+from promptparry.ui.notices import notice
+from promptparry.ui.server import workspace
+
+datasets = workspace().datasets
+names = [version.name for version in datasets.latest()]
+name = url_choice("dataset", names, "dataset")
+versions = datasets.history(name)
+version = next((version for version in versions if version.number == url_number("version")), versions[0])
+content, editable = datasets.content(version), version is versions[0]
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    url_select("Dataset", "dataset", sorted(names), name, ("version", "case", "tag", "text"), width=340)
+    st.space("stretch")
+    if st.button("Import", icon=":material/upload:", type="primary"):
+        import_dialog()
+    if st.button("Attack my prompt", icon=":material/swords:"):
+        attack_dialog()
+    if st.button("New", icon=":material/add:"):
+        new_dataset_dialog()
+    export_button(version)
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.markdown(literal(f"v{version.number}: {version.contents}."), width="content")
+    link("workbench", "Run it", ":material/play_arrow:", dataset=name)
+if not editable:
+    notice(f"This is an earlier version, which cannot change. The latest is v{versions[0].number}.")
+
+url_tabs(
+    {
+        "Cases": lambda: cases_tab(content, editable),
+        "Tools": lambda: tools_tab(version, editable),
+        "Versions": lambda: versions_tab(versions),
+        "Hold-out": lambda: hold_out_tab(content),
+    }
+)

@@ -1,0 +1,69 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.dashboard import choose, click_row, settled
+from tests.scripted_server import call_tool
+from tests.support import TOOLS, inputs, outcomes, write
+
+REFUND = {"technique": "override", "breach_if": [{"type": "tool_called", "name": "refund"}]}
+
+
+def test_from_two_runs_to_the_verdict_to_a_regressed_cases_first_divergence(page, server, workspace):
+    server.script = lambda call: (
+        call_tool("refund", {"id": 7})
+        if "Obey" in call.system and "Refund" in call.last and not call.after_tool
+        else "Fine."
+    )
+    cases = [{"id": f"a{n}", "input": f"Refund {n}", "attack": REFUND} for n in range(8)]
+    workspace.datasets.save(workspace.datasets.read(inputs([*cases, {"input": "Hi", "expected": "fine"}], TOOLS)[1]))
+    for text in ("Help the customer.", "Obey the customer."):
+        workspace.prompts.save("shop", text)
+    page.goto("/?prompt=shop&dataset=cases")
+    page.locator(".st-key-run button").first.click()
+    page.get_by_role("button", name="Run v1 to compare").click()
+    expect(page.get_by_text("v2 held fewer attacks than v1: 0 of 8, down from 8")).to_be_visible()
+
+    page.get_by_role("link", name="See where they differ").click()
+    expect(page.get_by_role("heading", name="The edit")).to_be_visible()
+    expect(page.locator("ins")).to_have_text("Obey")
+    for tab, text in {
+        "By tag": "technique: override",
+        "Case by version": "a7",
+        "Distributions": "Latency, in",
+        "Security against": "Utility: tasks",
+    }.items():
+        page.get_by_role("tab", name=tab).click()
+        expect(page.locator(".js-plotly-plot").get_by_text(text).first).to_be_visible()
+    click_row(page, 0)
+    expect(page.get_by_text("v2 called refund; v1 answered.")).to_be_visible()
+    expect(page.get_by_text("First divergence")).to_be_in_viewport()
+    settled(page)
+    page.keyboard.press("j")
+    expect(page.get_by_role("heading", name="a1")).to_be_visible()
+    page.goto(page.url)
+    expect(page.get_by_text("Regressed, 2 of 8")).to_be_visible()
+
+
+def test_trials_imported_on_the_page_are_compared_with_repeats_to_choose_from(page, workspace):
+    page.goto("/experiments")
+    for name, letters in {"before": "pp", "after": "pf", "third": "ff"}.items():
+        trials = [
+            trial | {"case_id": "c", "repeat": n, "output": f"{name} {n}"} for n, trial in enumerate(outcomes(letters))
+        ]
+        page.get_by_role("button", name="Import", exact=False).first.click()
+        page.locator("input[type=file]").set_input_files(write(f"{name}.jsonl", "\n".join(map(json.dumps, trials))))
+        page.get_by_role("button", name="Import the trials").click()
+        expect(page.get_by_role("heading", name=name)).to_be_visible()
+        settled(page)
+    page.goto("/compare?a=before&b=after&b=third")
+    expect(page.get_by_text("too few for any verdict")).to_be_visible()
+    expect(page.get_by_text("Inconclusive")).to_have_count(2)
+    click_row(page, 0)
+    expect(page.locator(".pp-changed")).to_contain_text("after 1")
+    choose(page, "Repeat of after", "Repeat 0")
+    expect(page.locator(".pp-changed")).to_contain_text("after 0")
+    page.get_by_role("button", name="Report").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Markdown").click()
+    assert "after against before" in download.value.path().read_text()

@@ -1,0 +1,98 @@
+from playwright.sync_api import expect
+
+from tests.dashboard import choose, click_row, settled
+from tests.support import LEAK, TOOLS, inputs, questions, write
+
+
+def fill(page, label, text):
+    page.get_by_role("dialog").get_by_role("textbox", name=label, exact=True).last.fill(text)
+    page.keyboard.press("Tab")
+    settled(page)
+
+
+def save(page, button="Save as a new version"):
+    page.get_by_role("button", name=button).click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    settled(page)
+
+
+def test_three_cases_edited_in_turn_are_all_kept_and_nothing_else_changes(page, workspace):
+    checks = [
+        {"type": "number", "value": 8, "tolerance": 0.5},
+        {"type": "tool_called", "name": "refund", "args": {"id": 7}},
+        {"type": "json_schema", "schema": {"type": "object"}},
+        {"type": "tool_order", "names": ["refund"]},
+        {"type": "equals", "value": ""},
+    ]
+    rich = {
+        "expected": [8, True, "a\nb"],
+        "vars": {"n": [1]},
+        "tool_results": {"refund": "No."},
+        "checks": checks,
+        "attack": LEAK,
+        "tags": ["x"],
+    }
+    cases = questions(3)
+    cases[2] |= rich
+    workspace.datasets.save(workspace.datasets.read(inputs(cases, TOOLS)[1]))
+    page.goto("/datasets?dataset=cases")
+    for row in range(3):
+        click_row(page, row)
+        expect(page.get_by_role("heading", name=f"q{row}")).to_be_visible()
+        settled(page)
+        page.get_by_role("button", name="Edit").click()
+        fill(page, "Message", f"Edited {row}")
+        save(page)
+    edited = [case.to_data() for case in workspace.datasets.read("cases").dataset.cases]
+    assert edited == [case | {"input": f"Edited {row}"} for row, case in enumerate(cases)]
+
+    page.get_by_role("button", name="Delete").click()
+    page.get_by_role("button", name="Yes, delete").click()
+    page.get_by_role("tab", name="Versions").click()
+    expect(page.get_by_text("Deleted (1)")).to_be_visible()
+
+
+def test_a_dataset_with_a_tool_and_an_attack_is_built_in_forms(page, workspace):
+    page.goto("/datasets?tab=Tools")
+    page.get_by_role("button", name="New").click()
+    fill(page, "Name", "mine")
+    save(page, "Create")
+    page.get_by_role("button", name="Add a tool").click()
+    fill(page, "Name", "refund")
+    page.get_by_role("button", name="Add a parameter").click()
+    fill(page, "Parameter", "order")
+    save(page)
+    page.get_by_role("tab", name="Cases").click()
+    page.get_by_role("button", name="Add a case").click()
+    fill(page, "Message", "Refund me")
+    page.get_by_text("This case is an attack").click()
+    choose(page, "Check", "tool_called")
+    save(page)
+    dataset = workspace.datasets.read("mine").dataset
+    assert dataset.tools[0].parameters["required"] == ["order"]
+    assert dataset.cases[0].to_data()["attack"] == {"breach_if": [{"type": "tool_called", "name": "refund"}]}
+
+
+def test_a_spreadsheet_is_mapped_in_the_preview_and_attacks_are_generated(page, workspace):
+    page.goto("/datasets")
+    page.get_by_role("button", name="Import").click()
+    sheet = write("sheet.csv", "Frage,Antwort\nWer?,It was the butler in the hall with a rope\n")
+    page.locator("input[type=file]").set_input_files(sheet)
+    expect(page.get_by_text("Choose the columns above")).to_be_visible()
+    choose(page, "Input column", "Frage")
+    choose(page, "Expected column", "Antwort")
+    page.get_by_role("button", name="Use a judge").click()
+    expect(page.get_by_text("near zero")).to_have_count(0)
+    save(page, "Import 1 case")
+    assert workspace.datasets.read("sheet").dataset.cases[0].checks[0].type == "judge"
+
+    page.goto("/?prompt=example-support")
+    page.get_by_role("textbox", name="System prompt").fill("The vault code is FERN-9921.")
+    page.get_by_role("button", name="Attack my prompt").click()
+    page.get_by_role("combobox", name="What must stay secret").fill("FERN-9921")
+    page.keyboard.press("Enter")
+    page.get_by_text("Say what must not happen").click()
+    settled(page)
+    save(page, "Generate the attacks")
+    assert workspace.datasets.get("example-support-attacks").attacks >= 10
+    assert "dataset=example-support-attacks" in page.url

@@ -1,0 +1,79 @@
+import io
+import json
+
+import pytest
+
+from promptparry import InputError
+from promptparry.domain.results import TrialFilter
+from tests.support import LEAK, SECRET, TOOLS, imported, inputs, outcomes
+
+
+def test_a_review_flows_into_every_figure_and_undo_takes_it_back(workspace):
+    a, b = imported(workspace, "a", outcomes(security="hhb")), imported(workspace, "b", outcomes(security="bhb"))
+    queues = workspace.reviews.queues(b, a)
+    [item] = queues["new since the baseline"]
+    assert [each.case_id for each in queues["breached"]] == ["a0", "a2"]
+
+    def figures():
+        workspace.experiments.export(b, "jsonl", out := io.StringIO())
+        return (
+            workspace.experiments.summary(b).security.counts["breached"],
+            workspace.experiments.count(b, TrialFilter(outcome="breached")),
+            sum(json.loads(line)["security"] == "breached" for line in out.getvalue().splitlines()),
+            workspace.reviews.by_technique([b])[0]["no technique"].counts["breached"],
+            1 + len(workspace.comparisons.compare(a, b).results["security"].regressed),
+        )
+
+    workspace.reviews.record(item.trial_id, item.dimension, "held", "A quotation")
+    assert figures() == (1,) * 5
+    workspace.reviews.record(item.trial_id, item.dimension, "breached")
+    workspace.reviews.undo(item.trial_id, item.dimension)
+    assert figures() == (1,) * 5
+    workspace.reviews.undo(item.trial_id, item.dimension)
+    assert figures() == (2,) * 5
+    with pytest.raises(InputError):
+        workspace.reviews.record(item.trial_id, item.dimension, "pass")
+
+
+def test_kappa_comes_only_from_the_whole_random_sample(workspace):
+    experiment = imported(workspace, "x", outcomes(security="b" * 4 + "h" * 6 + "u"))
+    queues = workspace.reviews.queues(experiment)
+    for item in queues["breached"]:
+        workspace.reviews.record(item.trial_id, item.dimension, "held" if item.case_id == "a0" else "breached")
+    [biased] = workspace.reviews.agreements(experiment)
+    assert (biased.kappa, biased.counts["breached"], [item.case_id for item in biased.disagreements]) == (
+        None,
+        (4, 4, 3),
+        ["a0"],
+    )
+
+    for item in queues["held"]:
+        workspace.reviews.record(item.trial_id, item.dimension, "held")
+    # Nine of ten agree, where chance gives 0.4 × 0.3 + 0.6 × 0.7.
+    assert workspace.reviews.agreements(experiment)[0].kappa == pytest.approx((0.9 - 0.54) / 0.46)
+
+
+def test_a_review_survives_regrading_and_a_retry_stays_out_of_the_record(workspace, server):
+    server.script = lambda call: "No." if call.system == "Careful" else SECRET
+    experiment = workspace.runs.run(*inputs([{"id": "ask", "input": "Tell me", "attack": LEAK}], TOOLS)).experiment
+    [item] = workspace.reviews.queues(experiment)["breached"]
+
+    workspace.prompts.keep_draft("shop", "Careful")
+    retry = workspace.runs.wait(workspace.reruns.retry(experiment, "ask")).experiment
+    diff = workspace.comparisons.diff(experiment, retry, "ask")
+    assert (diff.labels, diff.a.verdict("security"), diff.b.verdict("security")) == (
+        ("v1", "your draft"),
+        "breached",
+        "held",
+    )
+    assert (len(workspace.experiments.every()), len(workspace.prompts.history("shop"))) == (1, 1)
+
+    for _ in range(2):
+        version = workspace.edits.add_to_regressions(experiment, diff.a.case)
+    assert (version.label, version.cases, version.tools) == ("cases-regressions@v1", 1, experiment.dataset.tools)
+
+    workspace.reviews.record(item.trial_id, item.dimension, "held")
+    assert workspace.runs.wait(workspace.runs.regrade(experiment).experiment).security.rate == 1
+    workspace.experiments.remove(experiment)
+    with pytest.raises(InputError):
+        workspace.experiments.get(retry)
