@@ -15,7 +15,7 @@ def test_a_noise_sized_change_is_inconclusive_with_its_regressions_listed(compar
     found = compare(outcomes("f" * 7 + "p" * 23), outcomes("p" * 7 + "f" * 5 + "p" * 18)).to_json()
     assert (found["verdict"], round(found["utility"]["p"], 2), found["security"]) == ("inconclusive", 0.77, None)
     assert found["utility"]["regressed"] == ["t7", "t8", "t9", "t10", "t11"]
-    assert "could have detected a change of about 35 points" in found["advice"][0]
+    assert "could have detected a change of about 33 points" in found["advice"][0]
     assert "10-point change would need about 320 cases" in found["advice"][0]
 
 

@@ -1,0 +1,34 @@
+import re
+
+import pytest
+from typer.testing import CliRunner
+
+from promptparry.cli.main import app
+from tests.support import ROOT, write
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)[1]
+
+
+def test_the_python_example_runs(server, capsys):
+    exec(example("python-api.md", "python"), {})
+    assert "No clear change on attacks" in capsys.readouterr().out
+    assert len(server.calls) == 2 * 2 * 25
+
+
+def test_the_example_dataset_is_valid(workspace):
+    dataset = workspace.datasets.read(write("example.yaml", example("datasets.md", "yaml"))).dataset
+    assert [case.kind for case in dataset.cases] == ["task", "task and attack"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_commands_and_flags_exist(page):
+    text = page.read_text("utf-8")
+    assert [to for to in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / to).exists()] == []
+    for command, rest in re.findall(r"promptparry ((?:[a-z][a-z-]+ ?){1,2})([^`\n]*)", text):
+        shown = CliRunner().invoke(app, [*command.split(), "--help"])
+        assert shown.exit_code == 0, command
+        assert [flag for flag in re.findall(r"--[a-z-]+", rest) if flag not in shown.output] == []
