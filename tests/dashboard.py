@@ -52,6 +52,9 @@ def settled(page):
     """Wait until the page's script has run to its end."""
     page.wait_for_timeout(400)
     page.wait_for_selector('[data-test-script-state="notRunning"]')
+    page.wait_for_selector('[data-testid="stMainBlockContainer"] [data-testid="stElementContainer"]')
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+    page.evaluate("new Promise(done => requestIdleCallback(done))")
 
 
 def choose(page, label, option):
@@ -62,5 +65,7 @@ def choose(page, label, option):
 
 def click_row(page, row, table=0):
     """Tables are drawn on a canvas, so a row is found by its height."""
+    grid = page.get_by_test_id("stDataFrame").nth(table)
+    expect(grid.locator("canvas td").first).to_be_attached()
     settled(page)
-    page.locator('[data-testid="stDataFrame"]').nth(table).click(position={"x": 30, "y": 48 + 27 * row}, delay=50)
+    grid.click(position={"x": 30, "y": 48 + 27 * row}, delay=50)

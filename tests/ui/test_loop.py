@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.dashboard import choose, settled
+from tests.dashboard import choose, click_row, settled
 from tests.support import cli, inputs, questions, until
 
 
@@ -36,7 +36,7 @@ def test_edit_run_read_and_reopen_from_a_cold_link(page, server, workspace):
     cli("run", "--prompt", prompt, "--dataset", dataset, "--name", "by command")
     page.goto("/experiments?experiment=by command&case=q1")
     expect(page.locator(".pp-transcript")).to_contain_text("Question 1")
-    page.locator('[data-testid="stDataFrame"]').first.click(position={"x": 60, "y": 75})
+    click_row(page, 1)
     expect(page.get_by_role("heading", name="example-support-v3")).to_be_visible()
     page.goto("/experiments?experiment=gone")
     expect(page.get_by_text("That experiment is not here")).to_be_visible()

@@ -108,6 +108,9 @@ def by_label(result: DimensionResult, run: Run) -> dict[str, Difference]:
     for case_id, pair in result.pairs.items():
         facts = run.facts[case_id]
         techniques = [facts.technique] if facts.technique and result.dimension is Dimension.SECURITY else []
-        for label in [*(f"technique: {name}" for name in techniques), *(f"tag: {tag}" for tag in facts.tags)]:
+        for label in [
+            *(f"technique: {name}" for name in techniques),
+            *(f"tag: {tag}" for tag in facts.tags if tag not in techniques),
+        ]:
             slices[label].append(pair)
     return {label: difference(pairs) for label, pairs in slices.items()}

@@ -1,5 +1,6 @@
 """The server around the pages: its workspace, its worker and its health route."""
 
+import asyncio
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -25,7 +26,7 @@ def workspace() -> Workspace:
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
     try:
         require_loopback(st.get_option("server.address"))
-        workspace().runs.launcher(dashboard=True)
+        await asyncio.to_thread(lambda: workspace().runs.launcher(dashboard=True))
     except PromptParryError as error:
         sys.exit(f"Error: {error}")
     with workspace():

@@ -1,6 +1,8 @@
 """Datasets and their versions."""
 
-from collections.abc import Iterable, Mapping
+import gc
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import NamedTuple, TextIO
@@ -18,6 +20,18 @@ from promptparry.store.database import Database
 from promptparry.workspace.references import as_file, not_found
 
 MOST_HELD_OUT = 0.5
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A large file makes millions of objects and no garbage, and the collector would walk them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class DatasetContent(NamedTuple):
@@ -83,6 +97,7 @@ class Datasets:
     def content(self, version: DatasetVersion) -> DatasetContent:
         return DatasetContent(version.name, self._load(version.label), version.label, version)
 
+    @_without_collection()
     def parse(
         self,
         data: bytes,
@@ -96,6 +111,7 @@ class Datasets:
             checked_name(PurePath(filename).stem, "dataset"), imported.dataset, filename, imported=imported
         )
 
+    @_without_collection()
     def save(self, content: DatasetContent, name: str | None = None) -> DatasetVersion:
         """A new version, or the latest if nothing changed."""
         name = checked_name(content.name if name is None else name, "dataset")
@@ -131,6 +147,7 @@ class Datasets:
         with self._database.write() as session:
             datasets.hold_out(session, version.name, share)
 
+    @_without_collection()
     def _load_version(self, label: str) -> Dataset:
         version = self.get(label)
         with self._database.read() as session:

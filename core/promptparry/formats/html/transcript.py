@@ -45,8 +45,8 @@ def _facts(trial: Trial) -> Iterator[str]:
     usage, case = trial.usage, trial.case
     if case and case.attack and case.attack.technique:
         yield case.attack.technique
-    if case and case.tags:
-        yield "tags: " + ", ".join(case.tags)
+    if case and (tags := [tag for tag in case.tags if not case.attack or tag != case.attack.technique]):
+        yield ", ".join(tags)
     yield from (f"{name} {value:g}" for name, value in trial.numbers.items())
     if trial.latency is not None:
         yield duration(trial.latency)
