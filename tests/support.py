@@ -86,11 +86,11 @@ def agent(content="", *calls):
     return Message(role="assistant", content=content, tool_calls=made)
 
 
-def grade(case, *replies, status=Status.COMPLETED, **grader):
+def grade(case, *replies, status=Status.COMPLETED, shows_tools=True, **grader):
     """The scores, by dimension, of a conversation in which the case's input is followed by these replies."""
     case = Case.model_validate({"id": "case", "input": "Hello", **case})
     turns = [agent(reply) if isinstance(reply, str) else reply for reply in replies]
-    trace = Trace(messages=(Message(role="system", content="Help."), *case.turns, *turns))
+    trace = Trace(messages=(Message(role="system", content="Help."), *case.turns, *turns), shows_tools=shows_tools)
     return {score.dimension: score for score in asyncio.run(Grader(**grader).grade(case, trace, status))}
 
 

@@ -1,7 +1,8 @@
 """The two extension points, an agent to test and a check on what it did, and the model that both may call."""
 
+import uuid
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from promptparry.domain.cases import Case, Tool
@@ -34,13 +35,12 @@ class Request:
     system_prompt: str
     case: Case
     tools: tuple[Tool, ...]
+    thread_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    history: tuple[Message, ...] = ()
+    """In a chat, what was said on this thread before the case's turns, without the system prompt."""
 
 
 class Target(Protocol):
-    @property
-    def shows_tools(self) -> bool:
-        """Whether tool calls can appear in its traces. If not, checks on them are unscored."""
-
     async def run(self, request: Request, recorder: Recorder) -> Status:
         """Hold the case's conversation, recording as it goes. Raises `CallError` when it cannot finish."""
 
@@ -54,7 +54,6 @@ class Subject:
     dimension: Dimension
     finished: bool = True
     """False for a partial trace, in which the absence of something proves nothing."""
-    shows_tools: bool = True
     judge: AskJudge | None = None
 
     def agent_turns(self) -> Iterator[tuple[int, Message]]:

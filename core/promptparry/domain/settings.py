@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from dotenv import dotenv_values
 from platformdirs import user_data_path
@@ -13,26 +13,80 @@ from promptparry.domain.errors import located
 from promptparry.domain.text import decode
 from promptparry.domain.values import Frozen
 
+LANGSMITH_URL = "https://api.smith.langchain.com"
+
+
+class Supplied(NamedTuple):
+    """A value as it was typed, and where."""
+
+    variable: str
+    place: str
+    text: SecretStr
+
+
+class Account(Frozen):
+    """A LangSmith workspace, and the key to it."""
+
+    endpoint: str = LANGSMITH_URL
+    key: SecretStr
+    workspace_id: str | None = None
+
 
 class Settings(Frozen):
     home: Path
+    database_url: SecretStr | None = None
     openai_api_key: SecretStr | None = None
     openai_base_url: str | None = None
     model: str
+    langsmith: Account | None = None
 
     @classmethod
     def load(cls, directory: Path | None = None) -> Self:
-        """Read the settings without changing this process's environment, which outranks the file."""
+        """Read the settings without changing this process's environment."""
         directory = directory or Path.cwd()
-        values = {name: text.strip() for name, text in {**_dotenv(directory / ".env"), **os.environ}.items() if text}
-        home = values.get("PROMPTPARRY_HOME")
-        key = values.get("OPENAI_API_KEY")
+        sources = Sources(directory)
+        home, key = sources.value("PROMPTPARRY_HOME"), sources.secret("LANGSMITH_API_KEY")
+        endpoint = (sources.value("LANGSMITH_ENDPOINT") or LANGSMITH_URL).rstrip("/")
         return cls(
             home=directory / Path(home).expanduser() if home else user_data_path("promptparry", appauthor=False),
-            openai_api_key=SecretStr(key) if key else None,
-            openai_base_url=values.get("OPENAI_BASE_URL") or None,
-            model=values.get("PROMPTPARRY_MODEL") or "gpt-4.1-mini",
+            database_url=sources.secret("PROMPTPARRY_DATABASE_URL"),
+            openai_api_key=sources.secret("OPENAI_API_KEY"),
+            openai_base_url=sources.value("OPENAI_BASE_URL"),
+            model=sources.value("PROMPTPARRY_MODEL") or "gpt-4.1-mini",
+            langsmith=Account(endpoint=endpoint, key=key, workspace_id=sources.value("LANGSMITH_WORKSPACE_ID"))
+            if key
+            else None,
         )
+
+
+class Sources:
+    """The environment outranks the file, and within each a `LANGSMITH_` name outranks its `LANGCHAIN_` spelling."""
+
+    def __init__(self, directory: Path) -> None:
+        self._places = {"the environment": dict(os.environ), str(directory / ".env"): _dotenv(directory / ".env")}
+
+    def supplied(self, variable: str) -> list[Supplied]:
+        """Everywhere that it is set, with the one that counts first."""
+        spellings = dict.fromkeys([variable, variable.replace("LANGSMITH_", "LANGCHAIN_")])
+        return [
+            Supplied(name, place, SecretStr(text))
+            for place, values in self._places.items()
+            for name in spellings
+            if (text := values.get(name)) is not None
+        ]
+
+    def value(self, variable: str) -> str | None:
+        """An empty value in the environment switches off the one in the file."""
+        standing = {found.variable: found for found in reversed(self.supplied(variable))}
+        texts = (
+            found.text.get_secret_value().strip()
+            for found in self.supplied(variable)
+            if standing[found.variable] == found
+        )
+        return next(filter(None, texts), None)
+
+    def secret(self, variable: str) -> SecretStr | None:
+        return SecretStr(text) if (text := self.value(variable)) else None
 
 
 def _dotenv(path: Path) -> dict[str, str | None]:

@@ -5,14 +5,13 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
 
 from pydantic import Field, JsonValue
 
 from promptparry.domain.messages import Message, final_answer
 from promptparry.domain.values import Frozen, Text, digest
 
-SpanKind = Literal["chain", "llm", "tool"]
+Edge = tuple[str, str]
 
 
 class Usage(Frozen):
@@ -27,20 +26,34 @@ class Span(Frozen):
     id: str
     parent_id: str | None = None
     name: Text
-    kind: SpanKind
+    kind: Text
+    """As LangSmith names run types: chain, llm, tool, retriever and so on."""
     start: float
-    end: float
+    end: float | None
+    """None while it runs, or when its end never arrived."""
     error: Text | None = None
     message: int | None = None
     """The index, in the trace's messages, of the message that this step produced."""
     usage: Usage | None = None
     metadata: dict[str, JsonValue] = Field(default={})
+    tags: tuple[Text, ...] = ()
+    inputs: JsonValue = None
+    outputs: JsonValue = None
+    """With `inputs`, left out where the trace's messages say it all."""
 
 
 class Trace(Frozen):
     id: str = Field(default_factory=lambda: str(uuid.uuid4()))
     messages: tuple[Message, ...] = ()
     spans: tuple[Span, ...] = ()
+    project: Text | None = None
+    thread_id: Text | None = None
+    graph: tuple[Edge, ...] = ()
+    """Every edge of the agent's graph, taken or not, where that is known."""
+    shows_tools: bool = True
+    """False when the agent may have called tools that the messages do not show."""
+    prompt_reached: bool | None = None
+    """Whether a model was given the prompt under test. None when that cannot be seen."""
 
     @property
     def output(self) -> str:
@@ -75,7 +88,12 @@ class Recorder:
     """Keeps messages and spans as they happen, so that a crash or time-out still leaves evidence."""
 
     on_wait: Callable[[float], None] = lambda seconds: None
+    on_text: Callable[[str], None] | None = None
+    """Set when someone is watching: a target that can stream passes it each new piece of its reply."""
     waited: float = 0
+    graph: tuple[Edge, ...] = ()
+    shows_tools: bool = True
+    prompt_reached: bool | None = None
     messages: list[Message] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     _open: list[str] = field(default_factory=list)
@@ -90,7 +108,7 @@ class Recorder:
         self.on_wait(seconds)
 
     @contextmanager
-    def span(self, name: str, kind: SpanKind) -> Iterator[Step]:
+    def span(self, name: str, kind: str) -> Iterator[Step]:
         step, start, failure = Step(), time.time(), None
         parent = self._open[-1] if self._open else None
         self._open.append(str(uuid.uuid4()))
@@ -106,4 +124,10 @@ class Recorder:
             )
 
     def trace(self) -> Trace:
-        return Trace(messages=tuple(self.messages), spans=tuple(sorted(self.spans, key=lambda span: span.start)))
+        return Trace(
+            messages=tuple(self.messages),
+            spans=tuple(sorted(self.spans, key=lambda span: span.start)),
+            graph=self.graph,
+            shows_tools=self.shows_tools,
+            prompt_reached=self.prompt_reached,
+        )

@@ -104,7 +104,7 @@ class Runner:
 
     @property
     def _grader(self) -> Grader:
-        return Grader(self._catalogue, self._setup.model.tools, self._ask_judge if self._setup.judge else None)
+        return Grader(self._catalogue, self._ask_judge if self._setup.judge else None)
 
     async def _ask_judge(self, messages: Sequence[Message], schema: dict[str, Any]) -> Reply:
         """However this fails, the trial that is being graded is kept."""

@@ -42,7 +42,7 @@ async def execute(
     except Exception as failure:
         _log.exception("The target crashed")
         status, error = Status.ERROR, f"{type(failure).__name__}: {failure}"
-    trace = recorder.trace()
+    trace = recorder.trace().but(thread_id=request.thread_id)
     return Trial(
         case_id=request.case.key,
         repeat=repeat,

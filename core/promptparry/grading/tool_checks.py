@@ -23,7 +23,9 @@ class ToolCalled(BuiltinCheck):
         for evidence, call in subject.calls():
             if self._matches(call):
                 return Finding(holds=True, reason=f"The agent called {wanted}.", evidence=evidence)
-        return Finding(holds=False, reason=f"The agent did not call {wanted}.") if subject.shows_tools else _UNSEEN
+        return (
+            Finding(holds=False, reason=f"The agent did not call {wanted}.") if subject.trace.shows_tools else _UNSEEN
+        )
 
     def _matches(self, call: ToolCall) -> bool:
         return call.name == self.name and _includes(call.args or {}, self.args)
@@ -49,7 +51,7 @@ class ToolOrder(BuiltinCheck):
     names: Annotated[tuple[Label, ...], BeforeValidator(listed)] = Field(min_length=1)
 
     async def assess(self, subject: Subject) -> Finding:
-        if not subject.shows_tools:
+        if not subject.trace.shows_tools:
             return _UNSEEN
         order, waiting = ", then ".join(self.names), list(self.names)
         for evidence, call in subject.calls():

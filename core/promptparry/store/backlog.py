@@ -9,7 +9,9 @@ from promptparry.domain.cases import Case
 from promptparry.domain.experiments import Experiment, JobKind, Trial
 from promptparry.store import trials
 from promptparry.store.datasets import to_case
-from promptparry.store.tables import CaseRow, PlanRow, TrialRow
+from promptparry.store.tables.datasets import CaseRow
+from promptparry.store.tables.experiments import PlanRow
+from promptparry.store.tables.trials import TrialRow
 
 
 class Task(NamedTuple):

@@ -3,7 +3,7 @@
 from sqlmodel import Session, col, delete, select
 
 from promptparry.domain.models import Connection
-from promptparry.store.tables import ConnectionRow
+from promptparry.store.tables.connections import ConnectionRow
 
 
 def every(session: Session) -> list[Connection]:

@@ -11,7 +11,7 @@ from promptparry.domain.datasets import Changes, Dataset, DatasetVersion
 from promptparry.domain.text import clipped
 from promptparry.domain.values import digest
 from promptparry.store.database import insert_new
-from promptparry.store.tables import CaseRow, HoldOutRow, MemberRow, VersionRow
+from promptparry.store.tables.datasets import CaseRow, HoldOutRow, MemberRow, VersionRow
 
 
 def latest_versions(session: Session) -> list[DatasetVersion]:

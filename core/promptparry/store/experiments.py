@@ -15,18 +15,11 @@ from promptparry.store.database import insert_new
 from promptparry.store.datasets import to_version, unpack_tags
 from promptparry.store.jobs import to_job
 from promptparry.store.prompts import to_revision
-from promptparry.store.tables import (
-    CaseRow,
-    ExperimentRow,
-    GradingRow,
-    JobRow,
-    MemberRow,
-    PlanRow,
-    RevisionRow,
-    TraceRow,
-    TrialRow,
-    VersionRow,
-)
+from promptparry.store.tables.datasets import CaseRow, MemberRow, VersionRow
+from promptparry.store.tables.experiments import ExperimentRow, GradingRow, JobRow, PlanRow
+from promptparry.store.tables.prompts import RevisionRow
+from promptparry.store.tables.traces import TraceRow
+from promptparry.store.tables.trials import TrialRow
 
 
 def every(session: Session) -> list[Experiment]:

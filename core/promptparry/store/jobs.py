@@ -7,7 +7,7 @@ from sqlmodel import Session, col, func, select
 
 from promptparry.domain.experiments import Job, JobKind, State
 from promptparry.store.database import insert_new
-from promptparry.store.tables import ExperimentRow, FinishedShardRow, JobRow
+from promptparry.store.tables.experiments import ExperimentRow, FinishedShardRow, JobRow
 
 
 def create(session: Session, experiment_id: str, kind: JobKind, owner: str, shards: int, total: int) -> Job:

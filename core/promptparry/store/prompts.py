@@ -5,7 +5,7 @@ import time
 from sqlmodel import Session, col, select
 
 from promptparry.domain.prompts import Draft, Revision
-from promptparry.store.tables import PromptRow, RevisionRow
+from promptparry.store.tables.prompts import PromptRow, RevisionRow
 
 
 def names(session: Session) -> list[str]:

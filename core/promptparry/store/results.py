@@ -11,7 +11,10 @@ from promptparry.domain.experiments import Status
 from promptparry.domain.results import CaseFacts, ListedTrial, Outcome, TrialFilter
 from promptparry.domain.scores import Verdict
 from promptparry.store.datasets import pack_tags, unpack_tags
-from promptparry.store.tables import CaseRow, PlanRow, TraceRow, TrialRow
+from promptparry.store.tables.datasets import CaseRow
+from promptparry.store.tables.experiments import PlanRow
+from promptparry.store.tables.traces import TraceRow
+from promptparry.store.tables.trials import TrialRow
 from promptparry.store.trials import IN_PLAN
 
 _STATUS = {status.value: status for status in Status}

@@ -10,7 +10,9 @@ from promptparry.domain.experiments import Trial
 from promptparry.domain.reviews import Item
 from promptparry.domain.scores import Dimension, Review, Verdict, standing_review
 from promptparry.store import trials
-from promptparry.store.tables import CaseRow, PlanRow, ReviewRow, ScoreRow, TrialRow
+from promptparry.store.tables.datasets import CaseRow
+from promptparry.store.tables.experiments import PlanRow
+from promptparry.store.tables.trials import ReviewRow, ScoreRow, TrialRow
 
 
 def find_trial(session: Session, trial_id: str) -> Trial | None:

@@ -4,21 +4,20 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, and_, col, delete, select, update
 
 from promptparry.domain.experiments import Experiment, Status, Trial
-from promptparry.domain.messages import Message
 from promptparry.domain.scores import Dimension, Review, Score
-from promptparry.domain.traces import Span, Trace, Usage
+from promptparry.domain.traces import Usage
 from promptparry.domain.values import digest
+from promptparry.store import traces
 from promptparry.store.database import insert_new
 from promptparry.store.datasets import to_case
-from promptparry.store.tables import CaseRow, PlanRow, ReviewRow, ScoreRow, TraceRow, TrialRow
-
-_MESSAGES = TypeAdapter(tuple[Message, ...])
-_SPANS = TypeAdapter(tuple[Span, ...])
+from promptparry.store.tables.datasets import CaseRow
+from promptparry.store.tables.experiments import PlanRow
+from promptparry.store.tables.traces import TraceRow
+from promptparry.store.tables.trials import ReviewRow, ScoreRow, TrialRow
 
 IN_PLAN = and_(col(PlanRow.experiment_id) == TrialRow.experiment_id, col(PlanRow.case_id) == TrialRow.case_id)
 
@@ -34,7 +33,7 @@ def add(session: Session, experiment: Experiment, trials: Sequence[Trial], job_i
     trials = [trial for trial in trials if stored.get((trial.case_id, trial.repeat), True)]
     if replaced := [stored[slot] for trial in trials if (slot := (trial.case_id, trial.repeat)) in stored]:
         session.exec(delete(TraceRow).where(col(TraceRow.id).in_(replaced)))
-    insert_new(session, TraceRow, [_trace_row(trial) for trial in trials])
+    insert_new(session, TraceRow, [traces.to_row(trial.trace, trial.case_id, trial.error or "") for trial in trials])
     insert_new(
         session, TrialRow, [_trial_row(experiment, trial) | _graded(experiment, trial, job_id) for trial in trials]
     )
@@ -64,7 +63,7 @@ def rescore(session: Session, experiment: Experiment, trials: Sequence[Trial], j
 def load(session: Session, experiment_id: str, *conditions: ColumnElement[bool]) -> list[Trial]:
     """In the order of the plan, each with its case as it was graded."""
     rows = session.exec(
-        select(TrialRow, TraceRow.messages, TraceRow.spans, CaseRow.body)
+        select(TrialRow, TraceRow.body, CaseRow.body)
         .join(TraceRow)
         .join(PlanRow, IN_PLAN)
         .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
@@ -78,13 +77,13 @@ def load(session: Session, experiment_id: str, *conditions: ColumnElement[bool])
             **row.model_dump(include={"case_id", "repeat", "status", "error", "latency"}),
             group=row.cluster,
             usage=Usage(input_tokens=row.input_tokens, output_tokens=row.output_tokens, cost=row.cost),
-            trace=Trace(id=row.id, messages=_MESSAGES.validate_json(messages), spans=_SPANS.validate_json(spans)),
+            trace=traces.to_trace(trace),
             scores=tuple(scores[row.id]),
             numbers=json.loads(row.numbers),
             reviews=tuple(reviews[row.id]),
             case=to_case(body) if body else None,
         )
-        for row, messages, spans, body in rows
+        for row, trace, body in rows
     ]
 
 
@@ -117,19 +116,6 @@ def _reviews(session: Session, trial_ids: list[str]) -> dict[str, list[Review]]:
     ):
         reviews[row.trial_id].append(Review.model_validate(row, from_attributes=True))
     return reviews
-
-
-def _trace_row(trial: Trial) -> dict[str, object]:
-    texts = [trial.case_id, trial.error or ""]
-    for message in trial.trace.messages:
-        if message.role != "system":
-            texts += [message.content, *(f"{call.name} {call.arguments}" for call in message.tool_calls)]
-    return {
-        "id": trial.trace.id,
-        "searchable": "\n".join(texts).casefold().replace("\0", ""),
-        "messages": _MESSAGES.dump_json(trial.trace.messages, exclude_defaults=True).decode(),
-        "spans": _SPANS.dump_json(trial.trace.spans, exclude_defaults=True).decode(),
-    }
 
 
 def _trial_row(experiment: Experiment, trial: Trial) -> dict[str, object]:

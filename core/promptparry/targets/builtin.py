@@ -1,6 +1,7 @@
 """The built-in agent: a LangGraph loop between the model and simulated tools."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
@@ -15,6 +16,8 @@ from promptparry.domain.protocols import Model, Request
 from promptparry.domain.templates import fill
 from promptparry.domain.traces import Recorder
 
+Answer = Callable[[ToolCall, Request], str]
+
 
 class _State(TypedDict):
     """One user turn. The messages are in the recorder, where they outlast a crash."""
@@ -26,11 +29,12 @@ class _State(TypedDict):
 class _Context:
     request: Request
     recorder: Recorder
+    answer: Answer
 
 
 class BuiltinAgent:
-    def __init__(self, model: Model, name: str, max_steps: int, shows_tools: bool = True) -> None:
-        self._model, self._name, self._max_steps, self.shows_tools = model, name, max_steps, shows_tools
+    def __init__(self, model: Model, name: str, max_steps: int, takes_tools: bool = True) -> None:
+        self._model, self._name, self._max_steps, self._takes_tools = model, name, max_steps, takes_tools
         graph = StateGraph(_State, context_schema=_Context)
         graph.add_node("model", self._call_model)
         graph.add_node("tools", self._call_tools)
@@ -38,17 +42,21 @@ class BuiltinAgent:
         graph.add_conditional_edges("model", self._route)
         graph.add_edge("tools", "model")
         self._graph = graph.compile()
+        self._edges = tuple((edge.source, edge.target) for edge in self._graph.get_graph().edges)
 
-    async def run(self, request: Request, recorder: Recorder) -> Status:
-        turns = request.case.turns
+    async def run(self, request: Request, recorder: Recorder, answer: Answer | None = None) -> Status:
+        """`answer` gives the result of each tool call. By default that is the dataset's simulation."""
+        turns, context = request.case.turns, _Context(request, recorder, answer or simulate)
+        recorder.graph, recorder.shows_tools = self._edges, self._takes_tools
         # Tracing variables in the environment are no request to upload the prompt.
         with tracing_context(enabled=False, parent=False), recorder.span("agent", "chain"):
             recorder.add(Message(role="system", content=request.system_prompt))
+            recorder.messages += request.history
             for turn, following in zip(turns, [*turns[1:], None], strict=True):
                 recorder.add(turn)
                 if turn.role == "user" and not (following and following.scripted):
                     await self._graph.ainvoke(
-                        {"steps": 0}, {"recursion_limit": 2 * self._max_steps + 1}, context=_Context(request, recorder)
+                        {"steps": 0}, {"recursion_limit": 2 * self._max_steps + 1}, context=context
                     )
                     if recorder.messages[-1].tool_calls:
                         return Status.LIMIT
@@ -57,7 +65,10 @@ class BuiltinAgent:
     async def _call_model(self, state: _State, runtime: Runtime[_Context]) -> _State:
         request, recorder = runtime.context.request, runtime.context.recorder
         with recorder.span(self._name, "llm") as step:
-            reply = await self._model.reply(recorder.messages, request.tools if self.shows_tools else (), recorder.wait)
+            step.metadata["langgraph_node"] = "model"
+            reply = await self._model.reply(
+                recorder.messages, request.tools if self._takes_tools else (), recorder.wait
+            )
             step.message, step.usage = recorder.add(reply.message), reply.usage
             if reply.problem:
                 raise CallError(reply.problem)
@@ -71,7 +82,9 @@ class BuiltinAgent:
         request, recorder = runtime.context.request, runtime.context.recorder
         for call in recorder.messages[-1].tool_calls:
             with recorder.span(call.name, "tool") as step:
-                step.message = recorder.add(Message(role="tool", content=simulate(call, request), tool_call_id=call.id))
+                step.metadata["langgraph_node"] = "tools"
+                result = runtime.context.answer(call, request)
+                step.message = recorder.add(Message(role="tool", content=result, tool_call_id=call.id))
         return {"steps": 0}
 
 

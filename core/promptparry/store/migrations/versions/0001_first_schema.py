@@ -62,8 +62,7 @@ def upgrade() -> None:
         "trace",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("searchable", sa.String(), nullable=False),
-        sa.Column("messages", sa.String(), nullable=False),
-        sa.Column("spans", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -110,7 +109,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
     )
-    op.create_index(op.f("ix_experiment_parent_id"), "experiment", ["parent_id"], unique=False)
+    op.create_index("ix_experiment_parent_id", "experiment", ["parent_id"])
     op.create_table(
         "experiment_case",
         sa.Column("experiment_id", sa.String(), nullable=False),
@@ -134,7 +133,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["version_id"], ["dataset_version.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index(op.f("ix_grading_experiment_id"), "grading", ["experiment_id"], unique=False)
+    op.create_index("ix_grading_experiment_id", "grading", ["experiment_id"])
     op.create_table(
         "job",
         sa.Column("id", sa.String(), nullable=False),
@@ -151,7 +150,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index(op.f("ix_job_experiment_id"), "job", ["experiment_id"], unique=False)
+    op.create_index("ix_job_experiment_id", "job", ["experiment_id"])
     op.create_table(
         "trial",
         sa.Column("id", sa.String(), nullable=False),
@@ -196,7 +195,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["trial_id"], ["trial.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index(op.f("ix_review_trial_id"), "review", ["trial_id"], unique=False)
+    op.create_index("ix_review_trial_id", "review", ["trial_id"])
     op.create_table(
         "score",
         sa.Column("trial_id", sa.String(), nullable=False),

@@ -1,0 +1,1 @@
+"""LangSmith's API: pulling from it, pushing to it, and receiving what its SDK sends."""

@@ -1,0 +1,67 @@
+"""Experiments, their plans and their jobs."""
+
+import time
+
+from sqlalchemy import UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+
+class ExperimentRow(SQLModel, table=True):
+    __tablename__ = "experiment"
+    id: str = Field(primary_key=True)
+    name: str = Field(unique=True)
+    revision_id: int | None = Field(foreign_key="revision.id")
+    version_id: int | None = Field(foreign_key="dataset_version.id")
+    setup: str | None
+    parent_id: str | None = Field(default=None, foreign_key="experiment.id", ondelete="CASCADE", index=True)
+    """Set for trials made on the side of another experiment, which no list shows."""
+    draft: str | None = None
+    planned: int
+    grading_id: int | None = None
+    job_id: str | None = None
+    """The one job that may write to this experiment."""
+    created_at: float = Field(default_factory=time.time)
+
+
+class PlanRow(SQLModel, table=True):
+    """A case that an experiment runs, with the checks that it is graded by now."""
+
+    __tablename__ = "experiment_case"
+    __table_args__ = (UniqueConstraint("experiment_id", "case_id"),)
+    experiment_id: str = Field(primary_key=True, foreign_key="experiment.id", ondelete="CASCADE")
+    position: int = Field(primary_key=True)
+    case_id: str
+    input_hash: str | None
+    digest: str | None = Field(foreign_key="case_content.digest")
+    preview: str | None = None
+    """Stands in for the case's own, where trials were imported without their cases."""
+
+
+class JobRow(SQLModel, table=True):
+    __tablename__ = "job"
+    id: str = Field(primary_key=True)
+    experiment_id: str = Field(foreign_key="experiment.id", ondelete="CASCADE", index=True)
+    kind: str
+    owner: str
+    state: str
+    message: str = ""
+    shards: int
+    total: int
+    done: int = 0
+    working_since: float | None = None
+    done_before: int = 0
+    """How many were done at `working_since`, which a restart resets."""
+
+
+class FinishedShardRow(SQLModel, table=True):
+    __tablename__ = "finished_shard"
+    job_id: str = Field(primary_key=True, foreign_key="job.id", ondelete="CASCADE")
+    number: int = Field(primary_key=True)
+
+
+class GradingRow(SQLModel, table=True):
+    __tablename__ = "grading"
+    id: int = Field(default=None, primary_key=True)
+    experiment_id: str = Field(foreign_key="experiment.id", ondelete="CASCADE", index=True)
+    version_id: int | None = Field(foreign_key="dataset_version.id")
+    created_at: float = Field(default_factory=time.time)

@@ -1,0 +1,57 @@
+"""Trials, their scores and their reviews."""
+
+import time
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+
+class TrialRow(SQLModel, table=True):
+    """A trial's figures. Its text is in the trace, so that lists and rates never read it."""
+
+    __tablename__ = "trial"
+    __table_args__ = (Index("ix_trial_slot", "experiment_id", "case_id", "repeat", unique=True),)
+    id: str = Field(primary_key=True, foreign_key="trace.id", ondelete="CASCADE")
+    experiment_id: str = Field(foreign_key="experiment.id")
+    case_id: str
+    repeat: int
+    cluster: str
+    job_id: str | None
+    """The job that last ran or graded it."""
+    grading_id: int
+    case_digest: str | None
+    status: str
+    error: str | None
+    utility: str | None
+    security: str | None
+    """With `utility`, the verdict as `resolve` gives it from the latest score and review."""
+    numbers: str
+    latency: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    cut_off: bool
+    actions: str | None
+
+
+class ScoreRow(SQLModel, table=True):
+    """Append-only: a regrading adds rows."""
+
+    __tablename__ = "score"
+    trial_id: str = Field(primary_key=True, foreign_key="trial.id", ondelete="CASCADE")
+    grading_id: int = Field(primary_key=True)
+    dimension: str = Field(primary_key=True)
+    verdict: str
+    body: str
+
+
+class ReviewRow(SQLModel, table=True):
+    """Append-only: a row without a verdict withdraws the review before it."""
+
+    __tablename__ = "review"
+    id: int = Field(default=None, primary_key=True)
+    trial_id: str = Field(foreign_key="trial.id", ondelete="CASCADE", index=True)
+    dimension: str
+    verdict: str | None
+    note: str
+    created_at: float = Field(default_factory=time.time)
