@@ -10,6 +10,7 @@ from promptparry.workspace.comparisons import Comparisons
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.dataset_edits import DatasetEdits
 from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.doctor import Doctor
 from promptparry.workspace.example import add_example
 from promptparry.workspace.experiments import Experiments
 from promptparry.workspace.prompts import Prompts
@@ -37,6 +38,7 @@ class Workspace:
         self.runs = Runs(self._database, self.home, self.prompts, self.datasets, self.connections, self.experiments)
         self.reruns = Reruns(self.runs, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
+        self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
         add_example(self._database)
 
     def check(self) -> None:
