@@ -4,7 +4,8 @@ import streamlit as st
 
 from promptparry.domain.models import DEFAULT_CONNECTION, OPENAI_URL, Connection
 from promptparry.formats.markdown import literal
-from promptparry.ui.notices import explained, notice
+from promptparry.ui.diagnosis import show_diagnosis
+from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
 
 _ADDRESSES = {
@@ -33,9 +34,9 @@ def connection_card(connection: Connection) -> None:
         key = "with a key" if connections.has_key(connection) else "with no key"
         st.text(f"{connection.model} at {connection.base_url}, {key}{'' if connection.tools else ', without tools'}.")
         if test:
-            with st.spinner("Calling the model"):
-                outcome = connections.test(name)
-            notice(outcome, "good")
+            with st.spinner("Testing"):
+                diagnosis = connections.test(name)
+            show_diagnosis(diagnosis)
 
 
 @st.dialog("Model connection")

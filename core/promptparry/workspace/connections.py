@@ -1,22 +1,18 @@
 """Model connections: the default one from the environment, and named ones from Settings."""
 
-import asyncio
-import time
 from pathlib import Path
 
-from promptparry.domain.errors import CallError, InputError, located
+from promptparry.domain.diagnosis import Diagnosis
+from promptparry.domain.errors import InputError, located
 from promptparry.domain.experiments import RunOptions
-from promptparry.domain.messages import Message
 from promptparry.domain.models import DEFAULT_CONNECTION, LOCAL, OPENAI_URL, Connection, ModelSettings, is_embedded
 from promptparry.domain.settings import Settings
-from promptparry.domain.text import duration
 from promptparry.llm import embedded
-from promptparry.llm.keys import KeyFile, key_for
+from promptparry.llm.keys import KeyFile
 from promptparry.store import connections
 from promptparry.store.database import Database
 from promptparry.workspace.references import not_found
-
-TEST_SECONDS = 30
+from promptparry.workspace.service_tests import diagnose_default_connection, diagnose_saved_connection
 
 
 class Connections:
@@ -61,7 +57,13 @@ class Connections:
             self._keys.set(name, "", None)
 
     def has_key(self, connection: Connection) -> bool:
-        return key_for(self.model(RunOptions(connection=connection.name)), self._home, Path.cwd()) is not None
+        """Whether or not the key is usable, which `test` tells."""
+        if connection.name == DEFAULT_CONNECTION:
+            return Settings.load().openai_api_key is not None
+        try:
+            return self._keys.get(connection.name, connection.base_url) is not None
+        except (OSError, ValueError):
+            return False
 
     def starter_is_downloaded(self) -> bool:
         return embedded.starter_path().exists()
@@ -117,19 +119,11 @@ class Connections:
             "add a connection in Settings, or use the embedded model, 'local'."
         )
 
-    def test(self, name: str) -> str:
-        """Make one small call. Raises `CallError` with the cause."""
-        from promptparry.llm.chat import connect  # Seconds to import.
-
-        model = self.model(RunOptions(connection=name))
-
-        async def call() -> float:
-            async with connect(model, self._home, Path.cwd()) as chat, asyncio.timeout(TEST_SECONDS):
-                started = time.monotonic()
-                await chat.reply([Message(role="user", content="Reply with the word OK.")])
-                return time.monotonic() - started
-
-        try:
-            return f"{model.model} answered in {duration(asyncio.run(call()))}."
-        except TimeoutError:
-            raise CallError(f"{model.base_url} did not answer within {TEST_SECONDS} s.") from None
+    def test(self, name: str) -> Diagnosis:
+        """Layer by layer, up to the first that fails. It makes up to three short calls to the model."""
+        if name == DEFAULT_CONNECTION:
+            return diagnose_default_connection()
+        saved = {connection.name: connection for connection in self.saved()}
+        if name not in saved:
+            raise not_found("connection", name, saved)
+        return diagnose_saved_connection(saved[name], self._home)

@@ -1,0 +1,148 @@
+"""The layers that every server has: DNS, connection and TLS. LangSmith's probe uses them too."""
+
+import socket
+import ssl
+from collections.abc import Mapping
+from urllib.parse import urljoin, urlsplit
+
+import httpx2
+
+from promptparry.domain.diagnosis import Examination, Fault, Layer
+from promptparry.domain.masking import shown_url
+from promptparry.llm.address_probe import is_loopback
+from promptparry.llm.exchange import Answer, Progress, exchange, within
+
+SECONDS = 10.0
+_PROXY_FIX = "Correct HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, or add {host} to NO_PROXY."
+# Proxy and certificate variables that make no sense surface as the last three.
+_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError)
+
+
+class Server:
+    """An address that passed `check_address`. `setting` names where it is set, for the fixes."""
+
+    def __init__(self, exam: Examination, address: str, setting: str) -> None:
+        self._exam, self._parts, self.setting = exam, urlsplit(address), setting
+        self.shown = shown_url(address)
+        self.host = self._parts.hostname or ""
+        self._secure = self._parts.scheme == "https"
+        self._origin = self.host.encode("idna").decode(), self._parts.port or (443 if self._secure else 80)
+
+    def reach(self, route: str) -> Answer:
+        """Ask with no key, and note each layer that the request got through."""
+        progress = Progress()
+        try:
+            answer = exchange(self._request(route, {}, None, progress), SECONDS)
+        except _ERRORS as error:
+            raise self._fault_in_reaching(error, progress) from None
+        self._note_dns(progress)
+        self._note_connection(progress)
+        self._note_tls()
+        return answer
+
+    def check_trust(self, route: str, trust: ssl.SSLContext, variable: str) -> None:
+        """Shake hands again, for a client that has a list of authorities of its own, named by `variable`."""
+        try:
+            exchange(self._request(route, {}, None, Progress()), SECONDS, trust)
+        except _ERRORS as error:
+            raise self._tls_fault(error, variable) from None
+
+    def ask(
+        self, layer: Layer, route: str, headers: Mapping[str, str], body: object = None, seconds: float | None = None
+    ) -> Answer:
+        """Silence or a broken connection counts against `layer`."""
+        seconds = seconds or SECONDS
+        try:
+            return exchange(self._request(route, headers, body, Progress()), seconds)
+        except _ERRORS as error:
+            fix = "Try again: the server may be busy or still loading. If it lasts, read the server's log."
+            raise Fault(layer, f"{self.shown} did not answer ({self._cause(error, seconds)}).", fix) from None
+
+    def describe(self, answer: Answer) -> str:
+        return f"HTTP {answer.status}: {self._exam.mask.said(answer.message)}"
+
+    def refuse_redirect(self, answer: Answer, route: str) -> None:
+        if answer.is_redirect:
+            target = urljoin(self._url(route), answer.headers.get("location", "")).partition("?")[0]
+            shown, tail = self._exam.mask.said(shown_url(target)), route.partition("?")[0]
+            fix = f"Set {self.setting} to the API's own address. A redirect often leads to a sign-in page."
+            if shown.endswith(tail):
+                fix = f"If you trust that address, set {self.setting} to {shown.removesuffix(tail)}"
+            raise Fault(Layer.API, f"{self.shown} redirects to {shown}, which was not followed.", fix)
+
+    def _url(self, route: str) -> str:
+        path, _, query = route.partition("?")
+        return self._parts._replace(path=self._parts.path + path, query=query or self._parts.query).geturl()
+
+    def _request(self, route: str, headers: Mapping[str, str], body: object, progress: Progress) -> httpx2.Request:
+        method, headers = "GET" if body is None else "POST", {"Accept": "application/json", **headers}
+        return httpx2.Request(method, self._url(route), headers=headers, json=body, extensions={"trace": progress})
+
+    def _cause(self, error: Exception, seconds: float) -> str:
+        if isinstance(error, httpx2.ConnectTimeout):
+            return "timed out"
+        silent = isinstance(error, TimeoutError | httpx2.TimeoutException)
+        return f"nothing came in {seconds:g} s" if silent else self._exam.mask.said(error) or type(error).__name__
+
+    def _note_dns(self, progress: Progress) -> None:
+        if progress.hop == self._origin:
+            self._exam.passed(Layer.DNS, f"{self.host} resolves.")
+        else:
+            self._exam.skipped(Layer.DNS, f"The proxy looks up {self.host}.")
+
+    def _note_connection(self, progress: Progress) -> None:
+        self._exam.passed(Layer.CONNECTION, f"Connected to {self._dialled(progress)}.")
+
+    def _note_tls(self) -> None:
+        if self._secure:
+            self._exam.passed(Layer.TLS, "The certificate is trusted.")
+        elif is_loopback(self.host):
+            self._exam.skipped(Layer.TLS, "Plain HTTP, on this machine.")
+        else:
+            fix = f"Unless the network is private, use https:// in {self.setting}."
+            self._exam.warn(Layer.TLS, "Plain HTTP: prompts and any key travel unencrypted.", fix)
+
+    def _dialled(self, progress: Progress) -> str:
+        host, port = progress.hop or self._origin
+        return f"{'' if (host, port) == self._origin else 'the proxy '}{host}, port {port}"
+
+    def _fault_in_reaching(self, error: Exception, progress: Progress) -> Fault:
+        cause, proxy_fix = self._cause(error, SECONDS), _PROXY_FIX.format(host=self.host)
+        if progress.hop is None:
+            fix = "Check SSL_CERT_FILE, SSL_CERT_DIR, HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
+            return Fault(Layer.SETTINGS, f"No request could be made ({cause}).", fix)
+        (host, port), proxied = progress.hop, progress.hop != self._origin
+        connected = "connect_tcp.complete" in progress.steps
+        if not connected and not _resolves(host, port):
+            fix = proxy_fix if proxied else f"Check the spelling in {self.setting}, and your network or VPN."
+            return Fault(Layer.DNS, f"The {'proxy’s ' if proxied else ''}name {host} does not resolve.", fix)
+        self._note_dns(progress)
+        if not connected or isinstance(error, httpx2.ProxyError):
+            fix = proxy_fix if proxied else f"Start the server, or check the port in {self.setting} and any firewall."
+            failed = "Could not get through" if connected else "Could not connect to"
+            return Fault(Layer.CONNECTION, f"{failed} {self._dialled(progress)} ({cause}).", fix)
+        self._note_connection(progress)
+        if "start_tls.started" in progress.steps and "start_tls.complete" not in progress.steps:
+            return self._tls_fault(error, "SSL_CERT_FILE")
+        self._note_tls()
+        fix = f"Check the port in {self.setting}{'' if self._secure else ', and whether it needs https://'}."
+        return Fault(Layer.API, f"{self.shown} gave no HTTP answer ({cause}).", proxy_fix if proxied else fix)
+
+    def _tls_fault(self, error: Exception, variable: str) -> Fault:
+        cause = self._cause(error, SECONDS)
+        if "mismatch" in cause:
+            fix = f"Use the name that the certificate was issued for in {self.setting}."
+        elif "expired" in cause or "not yet valid" in cause:
+            fix = "Renew the server's certificate, or correct this machine's clock."
+        elif "certificate" in cause.lower():
+            fix = f"For a private authority or an inspecting proxy, set {variable} to a file with its certificate."
+        else:
+            fix = f"If the server speaks plain HTTP, use http:// in {self.setting}."
+        return Fault(Layer.TLS, f"No secure connection to {self.host} could be made ({cause}).", fix)
+
+
+def _resolves(host: str, port: int) -> bool:
+    try:
+        return bool(within(SECONDS / 2, lambda: socket.getaddrinfo(host, port)))
+    except (OSError, ValueError):
+        return False
