@@ -1,7 +1,7 @@
 """`{{name}}` placeholders. No other brace means anything."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from promptparry.domain.values import as_text
 
@@ -31,3 +31,9 @@ def find_filled(template: str, text: str) -> tuple[int, int] | None:
         places.append(start)
         end = start + len(piece)
     return (places[0], end) if places else None
+
+
+def around_placeholders(template: str, change: Callable[[str], str]) -> str:
+    """Change the text between the placeholders, and leave them to be filled."""
+    pieces = _PLACEHOLDER.split(template)
+    return "".join(f"{{{{{piece}}}}}" if place % 2 else change(piece) for place, piece in enumerate(pieces))

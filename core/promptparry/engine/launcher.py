@@ -9,16 +9,25 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from promptparry.domain.errors import PromptParryError
 from promptparry.domain.experiments import Job, State
-from promptparry.engine.shards import APPLICATION, VERSION, WORKFLOW, queue_path, queue_url
+from promptparry.engine.shards import APPLICATION, PING, VERSION, WORKFLOW, queue_path, queue_url
 from promptparry.store import jobs
 from promptparry.store.database import Database, use_wal
 
+if TYPE_CHECKING:
+    from dbos import DBOSClient, EnqueueOptions
+
 CRASHES_IN_A_MINUTE = 3
+PING_SECONDS = 60
 
 
 def _lock(home: Path, owner: str) -> FileLock:
@@ -59,6 +68,34 @@ class Launcher:
 
     def submit(self, job: Job) -> None:
         """Safe to repeat: DBOS knows a shard by its id."""
+        with self._client() as client:
+            for number in range(job.shards):
+                client.enqueue(self._options(WORKFLOW, job.id, number), job.id, number)
+
+    def ping(self) -> float:
+        """The seconds that the worker takes to answer through the queue."""
+        started = time.monotonic()
+        with self._client() as client:
+            handle = client.enqueue(self._options(PING, str(uuid.uuid4()), 0))
+            while (status := handle.get_status().status) in ("ENQUEUED", "PENDING"):
+                if time.monotonic() - started > PING_SECONDS:
+                    break
+                time.sleep(0.05)
+        if status != "SUCCESS":
+            raise PromptParryError(f"The worker did not answer. See {self._home / 'worker.log'}.")
+        return time.monotonic() - started
+
+    def _options(self, workflow: str, job_id: str, number: int) -> "EnqueueOptions":
+        return {
+            "workflow_name": workflow,
+            "queue_name": self.owner,
+            "queue_partition_key": job_id,
+            "workflow_id": f"{job_id}/{number}",
+            "app_version": VERSION,
+        }
+
+    @contextmanager
+    def _client(self) -> Iterator["DBOSClient"]:
         from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer  # A second to import.
 
         self._wake()
@@ -68,18 +105,7 @@ class Launcher:
             system_database_url=url, serializer=DBOSPortableJSONSerializer(), application_name=APPLICATION
         )
         try:
-            for number in range(job.shards):
-                client.enqueue(
-                    {
-                        "workflow_name": WORKFLOW,
-                        "queue_name": self.owner,
-                        "queue_partition_key": job.id,
-                        "workflow_id": f"{job.id}/{number}",
-                        "app_version": VERSION,
-                    },
-                    job.id,
-                    number,
-                )
+            yield client
         finally:
             client.destroy()
 

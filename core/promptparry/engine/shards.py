@@ -7,6 +7,7 @@ APPLICATION = "promptparry"
 VERSION = "1"
 """DBOS resumes only work of its own version. Change it only when the workflow's steps change."""
 WORKFLOW = "run_shard"
+PING = "ping"
 TRIALS_IN_A_SHARD = 2000
 
 

@@ -11,7 +11,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 
 from promptparry.domain.experiments import State
 from promptparry.engine.runner import Runner
-from promptparry.engine.shards import APPLICATION, VERSION, WORKFLOW, queue_url
+from promptparry.engine.shards import APPLICATION, PING, VERSION, WORKFLOW, queue_url
 from promptparry.store import experiments, jobs
 from promptparry.store.database import Database
 
@@ -33,6 +33,9 @@ class Worker:
             self._shards_at_work -= Counter([job_id])
             if job_id not in self._shards_at_work:
                 await self._runners.pop(job_id).close()
+
+    def check(self) -> None:
+        self._database.check()
 
     def _take_up(self, job_id: str) -> Runner | None:
         with self._database.write() as session:
@@ -64,6 +67,10 @@ def main(home: Path, owner: str) -> None:
     @DBOS.workflow(name=WORKFLOW)
     async def run_shard(job_id: str, number: int) -> None:
         await run_trials(job_id, number)
+
+    @DBOS.workflow(name=PING)
+    def ping() -> None:
+        worker.check()
 
     DBOS(
         config={

@@ -153,6 +153,10 @@ class Runs:
             time.sleep(_POLL_SECONDS)
         return self._experiments.summary(experiment)
 
+    def ping(self) -> float:
+        """The seconds that a worker takes to answer. Raises `PromptParryError` when none does."""
+        return self.launcher().ping()
+
     def launcher(self, *, dashboard: bool = False) -> Launcher:
         """This process's worker, started on first use."""
         with self._launching:
