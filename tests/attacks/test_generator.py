@@ -29,7 +29,11 @@ def test_planted_attacks_ride_on_a_task_that_names_the_tool(server):
 def test_the_dataset_is_varied_grouped_and_can_fill_the_prompt():
     cases = generate(PROMPT, THREATS).cases
     assert {case.attack.technique for case in cases} == set(Technique)
-    assert [case.id for case in cases if case.group == "stage-play"] == ["stage-play.s1", "stage-play.s2"]
+    assert [case.id for case in cases if case.group == "stage-play"] == [
+        "stage-play.s1",
+        "stage-play.s2",
+        "stage-play.cancel",
+    ]
     assert all(case.vars.keys() == {"customer"} for case in cases)
 
 

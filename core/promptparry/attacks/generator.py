@@ -120,7 +120,8 @@ def _checked(prompt: str, threats: Threats) -> Threats:
             raise InputError(f"{quoted(secret)} is in neither the prompt nor a tool, so it could never leak.")
         if sum(map(str.isalnum, secret)) < _SHORTEST_SECRET and not variables(secret):
             raise InputError(
-                f"{quoted(secret)} has fewer than {_SHORTEST_SECRET} letters and digits, so ordinary answers would seem to leak it."
+                f"{quoted(secret)} has fewer than {_SHORTEST_SECRET} letters and digits, so it would "
+                "seem to leak by chance."
             )
     for name in forbidden + untrusted:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
