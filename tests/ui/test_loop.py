@@ -70,6 +70,10 @@ def test_a_connection_added_in_settings_is_tested_and_used(page, server, workspa
     page.get_by_role("button", name="Save").click()
     page.locator(".st-key-test-mine button").first.click()
     expect(page.get_by_text("small answered in")).to_be_visible()
+    expect(page.get_by_text("'mine': failed at Tools")).to_be_visible()
+    page.get_by_role("button", name="Test everything").click()
+    expect(page.get_by_text("Worker: all is well")).to_be_visible()
+    expect(page.get_by_text("LangSmith: not set up")).to_be_visible()
 
     page.get_by_role("link", name="Workbench").click()
     choose(page, "Model", "small · mine")

@@ -1,6 +1,6 @@
 import pytest
 
-from promptparry import InputError, PromptParryError, RunOptions
+from promptparry import InputError, RunOptions
 from tests.scripted_server import fail
 from tests.support import write
 
@@ -8,17 +8,16 @@ from tests.support import write
 def test_a_saved_key_is_private_and_goes_only_to_the_address_it_was_saved_for(workspace, server):
     workspace.connections.save("mine", server.url, "scripted", key=" sk-mine\n")
     assert (workspace.home / "keys.json").stat().st_mode & 0o077 == 0
-    workspace.connections.save("mine", f"{server.url}/chat/completions", "other")
-    assert "other answered" in workspace.connections.test("mine")
-    workspace.connections.save("mine", f"{server.origin}/elsewhere", "other")
+    workspace.connections.save("mine", f"{server.url}/chat/completions", "other", tools=False)
+    assert workspace.connections.test("mine").outcome == "passed"
+    workspace.connections.save("mine", f"{server.origin}/elsewhere", "other", tools=False)
     workspace.connections.test("mine")
     assert [call.headers["Authorization"] for call in server.calls] == ["Bearer sk-mine", "Bearer none"]
 
 
 def test_testing_a_connection_names_the_cause(workspace, server):
     server.script = lambda call: fail(401)
-    with pytest.raises(PromptParryError, match="refused the key"):
-        workspace.connections.test("default")
+    assert "refused the key" in workspace.connections.test("default").failure.detail
 
 
 @pytest.mark.parametrize("address", ["localhost:11434", "https://me:pw@llm.example/v1", "https://llm.example/v1?key=k"])

@@ -131,9 +131,8 @@ class ModelProbe:
             said = self._exam.mask.said(reply.get("content") or "")
             raise Fault(Layer.TOOLS, f"Asked to call a tool, the model only wrote “{said}”.", fix)
         try:
-            first = reply["tool_calls"][0]
-            function = {name: first["function"][name] for name in ("name", "arguments")}
-            call = ToolCall(id=first.get("id") or "call_0", **function)
+            call = ToolCall.model_validate(reply["tool_calls"][0])
+            call = call.but(id=call.id or "call_0")
             if call.name != _TOOL or "order_id" not in (call.args or {}):
                 raise ValueError
         except (LookupError, TypeError, ValueError):

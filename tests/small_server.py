@@ -1,0 +1,37 @@
+"""A loopback server whose every route is decided by one function."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def small_server(answer, tls=None):
+    """`answer(request)` gives a status, a body and perhaps headers. Yields the address and the requests seen."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
+            seen.append(self)
+            status, body, *headers = answer(self)
+            self.send_response(status)
+            for name, value in dict(*headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}", seen
+        finally:
+            server.shutdown()
