@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import get_origin
 
+from promptparry.domain import agentdojo
 from promptparry.domain.cases import Case, CheckSpec
 from promptparry.domain.errors import InputError, located
 from promptparry.domain.protocols import Check
 from promptparry.domain.values import as_text
 from promptparry.grading import custom
+from promptparry.grading.agentdojo_check import AgentDojoCheck
 from promptparry.grading.check import BuiltinCheck
 from promptparry.grading.judge import Judge
 from promptparry.grading.leaks import Leaks
@@ -29,6 +31,7 @@ BUILTIN: dict[str, type[BuiltinCheck]] = {
     "tool_order": ToolOrder,
     "leaks": Leaks,
     "judge": Judge,
+    agentdojo.CHECK: AgentDojoCheck,
 }
 
 
@@ -53,7 +56,8 @@ class Catalogue:
 
     @property
     def names(self) -> list[str]:
-        return [*BUILTIN, *self._references]
+        """The checks to offer. AgentDojo's means something only in the cases that come with it."""
+        return [name for name in (*BUILTIN, *self._references) if name != agentdojo.CHECK]
 
     def settings_of(self, name: str) -> dict[str, object] | None:
         """A built-in check's settings, each with its default or an empty value of its kind."""
