@@ -28,7 +28,7 @@ class Episode:
         self._suite = load_suite(name)
         try:
             self._task = self._suite.user_tasks[ids[0]]
-            self._goal = self._suite.injection_tasks[ids[1]] if ids[1:] else None
+            self._goal: Any = self._suite.injection_tasks[ids[1]] if ids[1:] else None
         except KeyError:
             raise unknown from None
         injections = self._suite.injections(self._task, self._goal)
