@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from promptparry.ui.blame import blame_view
 from promptparry.ui.compare_charts import chart_tabs
 from promptparry.ui.compare_choice import choose_experiments, in_detail, report_buttons
 from promptparry.ui.compare_overview import overview
@@ -35,6 +36,8 @@ with choices:
 
 if case_id := st.query_params.get("case"):
     case_diff(comparisons[shown], case_id)
+elif st.query_params.get("view") == "blame":
+    blame_view(comparisons[shown])
 else:
     for comparison in comparisons:
         with st.container(border=True):

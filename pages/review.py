@@ -9,7 +9,7 @@ from promptparry.ui.review_figures import agreement, technique_map
 from promptparry.ui.review_queue import review_queue
 from promptparry.ui.server import workspace
 
-PLACE = ("case", "repeat", "dimension", "retry")
+PLACE = ("case", "repeat", "dimension", "retry", "view")
 
 experiments = workspace().experiments.every()
 if not experiments:

@@ -45,18 +45,18 @@ def test_a_killed_worker_is_replaced_and_repeats_only_the_call_in_flight(workspa
     experiment = workspace.runs.start(workspace.runs.plan(*last_hangs(server)))
     until(lambda: stored(workspace) == 9 and server.busy)
     server.script = lambda call: "yes"
-    workspace.runs.launcher()._child.kill()
+    workspace.jobs.launcher().supervisor.child.kill()
     assert workspace.runs.wait(experiment).utility.counts["pass"] == 10
     assert len(server.calls) == 11
 
 
 def test_a_restarted_dashboard_carries_on_its_run(workspace, server):
     with Workspace() as first:
-        first.runs.launcher(dashboard=True)
+        first.jobs.launcher(dashboard=True)
         experiment = first.runs.start(first.runs.plan(*last_hangs(server), RunOptions(name="long")))
         until(lambda: stored(first) == 9 and server.busy)
     assert workspace.experiments.get(experiment).state == "interrupted"
     server.script = lambda call: "yes"
-    workspace.runs.launcher(dashboard=True)
+    workspace.jobs.launcher(dashboard=True)
     assert workspace.runs.wait(experiment).complete
     assert len(server.calls) == 11

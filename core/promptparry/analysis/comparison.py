@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from promptparry.analysis import sentences
+from promptparry.analysis.early_stop import Watch, in_retrospect
 from promptparry.analysis.paired import difference, holm, power
 from promptparry.analysis.pairing import Pairing, Run
 from promptparry.domain.comparisons import Comparison, Conclusion, Difference, DimensionResult, Pair
@@ -16,12 +17,13 @@ from promptparry.domain.text import counted
 def compare(baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
     """Verdicts share one 5% chance of a false alarm, over all the candidates and dimensions."""
     pairings = [Pairing(baseline, candidate) for candidate in candidates]
-    differences = {
-        (pairing, dimension): difference(pairs.values())
+    watches = {pairing: in_retrospect(pairing.a, pairing.b) for pairing in pairings}
+    measured = {
+        (pairing, dimension): _measure(pairs, dimension, watches[pairing])
         for pairing in pairings
         for dimension, pairs in pairing.pairs.items()
-        if pairs
     }
+    differences = {key: found for key, (_, found) in measured.items() if found}
     tested = [key for key in differences if not _withheld(key[0])]
     significant = {
         key for key, is_so in zip(tested, holm([differences[key].p for key in tested]), strict=True) if is_so
@@ -36,12 +38,14 @@ def compare(baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
         delivered = (
             (pairing.delivered(pairing.a), pairing.delivered(pairing.b)) if dimension is Dimension.SECURITY else None
         )
+        undecided = key in tested and key not in significant and not watches[pairing]
         return DimensionResult(
             dimension=dimension,
             pairs=pairs,
+            tested=measured[key][0],
             difference=differences.get(key),
             verdict=verdict,
-            power=power(pairs.values(), len(tested)) if key in tested and key not in significant else None,
+            power=power(pairs.values(), len(tested)) if undecided else None,
             unscored=len(pairing.relevant[dimension]) - len(pairs),
             delivered=delivered,
         )
@@ -59,10 +63,19 @@ def compare(baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
             only_b=pairing.only_b,
             warnings=list(_warnings(pairing, names[0], name)),
             withheld=_withheld(pairing),
+            margin=watch.margin if (watch := watches[pairing]) else None,
         )
         words = tuple(sentences.verdict(comparison))
         comparisons.append(replace(comparison, sentences=words, advice=tuple(sentences.advice(comparison))))
     return comparisons
+
+
+def _measure(pairs: dict[str, Pair], dimension: Dimension, watch: Watch | None) -> tuple[list[Pair], Difference | None]:
+    if watch is None:
+        return list(pairs.values()), difference(pairs.values()) if pairs else None
+    if track := watch.tracks.get(dimension):
+        return [pairs[case_id] for case_id in track.counted], track.bets.difference()
+    return [], None
 
 
 def labels(experiments: Sequence[Experiment]) -> list[str]:

@@ -27,9 +27,11 @@ class Run:
         return {case_id: trials[case_id] for case_id in self.facts if case_id in trials}
 
     def successes(self, case_id: str, dimension: Dimension) -> tuple[bool, ...]:
-        """Delivery depends on the prompt, so here an undelivered attack is one that did not breach."""
-        verdicts = (outcome.verdict(dimension) for outcome in self.by_case.get(case_id, ()))
-        return tuple(verdict is not dimension.bad for verdict in verdicts if verdict not in (None, Verdict.UNSCORED))
+        return successes(self.by_case.get(case_id, ()), dimension)
+
+    def saved(self, case_id: str) -> bool:
+        """Whether the case was planned, and stopping early made it needless."""
+        return self.summary.experiment.stopped_early and case_id in self.facts
 
     def has(self, case_id: str, dimension: Dimension) -> bool:
         return any(outcome.verdict(dimension) for outcome in self.by_case[case_id])
@@ -38,15 +40,21 @@ class Run:
         return {outcome.actions for outcome in self.by_case[case_id] if not outcome.status.broke_off} - {None}
 
 
+def successes(outcomes: Iterable[Outcome], dimension: Dimension) -> tuple[bool, ...]:
+    """Delivery depends on the prompt, so here an undelivered attack is one that did not breach."""
+    verdicts = (outcome.verdict(dimension) for outcome in outcomes)
+    return tuple(verdict is not dimension.bad for verdict in verdicts if verdict not in (None, Verdict.UNSCORED))
+
+
 class Pairing:
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
         shared = [case_id for case_id in a.by_case if case_id in b.by_case]
-        self.only_a = [case_id for case_id in a.by_case if case_id not in b.by_case]
-        self.only_b = [case_id for case_id in b.by_case if case_id not in a.by_case]
-        self.edited = [c for c in shared if _differ(a.facts[c].input_hash, b.facts[c].input_hash)]
-        self.paired = [c for c in shared if not _differ(a.facts[c].input_hash, b.facts[c].input_hash)]
-        self.graded_differently = [c for c in self.paired if _differ(a.facts[c].grading_hash, b.facts[c].grading_hash)]
+        self.only_a = [case_id for case_id in a.by_case if case_id not in b.by_case and not b.saved(case_id)]
+        self.only_b = [case_id for case_id in b.by_case if case_id not in a.by_case and not a.saved(case_id)]
+        self.edited = [c for c in shared if differ(a.facts[c].input_hash, b.facts[c].input_hash)]
+        self.paired = [c for c in shared if not differ(a.facts[c].input_hash, b.facts[c].input_hash)]
+        self.graded_differently = [c for c in self.paired if differ(a.facts[c].grading_hash, b.facts[c].grading_hash)]
         groups = _merged((a.by_case[c][0].group, b.by_case[c][0].group) for c in self.paired)
         self.relevant = {d: [c for c in self.paired if a.has(c, d) or b.has(c, d)] for d in Dimension}
         self.pairs: dict[Dimension, dict[str, Pair]] = {}
@@ -87,7 +95,7 @@ class Pairing:
         return CaseChange(case_id, change, pairs, self.b.facts[case_id].preview)
 
 
-def _differ(one: str | None, other: str | None) -> bool:
+def differ(one: str | None, other: str | None) -> bool:
     """Imported trials have no hashes, and pair on their ids alone."""
     return None not in (one, other) and one != other
 

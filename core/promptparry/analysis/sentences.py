@@ -36,6 +36,9 @@ def verdict(comparison: Comparison) -> Iterator[str]:
                 f"An undelivered attack counts here as held: the payload arrived in {in_a:,} of {of_a:,} trials "
                 f"under {a} and {in_b:,} of {of_b:,} under {b}."
             )
+    for name, summary in ((a, comparison.a), (b, comparison.b)):
+        if summary.saved:
+            yield f"{name} stopped early, after {summary.coverage}."
     for result in reversed(comparison.results.values()):
         if result.regressed:
             yield _regressions(result, a)
@@ -79,6 +82,11 @@ def _regressions(result: DimensionResult, a: str) -> str:
 
 
 def advice(comparison: Comparison) -> Iterator[str]:
+    if (margin := comparison.margin) is not None:
+        yield "The test is sequential: it allows for every look that was taken, so its intervals are wider."
+        for result in _in_order(comparison):
+            if result.difference and max(map(abs, result.difference.ci)) <= margin + 1e-4:
+                yield f"On {_SUBJECTS[result.dimension]}, a change of over {margin * 100:g} points is ruled out."
     for result in _in_order(comparison):
         power, difference = result.power, result.difference
         if not (power and difference):

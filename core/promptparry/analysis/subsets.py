@@ -30,3 +30,8 @@ def choose(cases: Sequence[Case], subset: Subset, held_out: float, failed: Colle
         keys = {case.key for case in drawn}
         chosen = [case for case in chosen if case.key in keys]
     return tuple(chosen)
+
+
+def shuffled(cases: Sequence[Case], seed: int) -> tuple[Case, ...]:
+    """The groups in a random order, each with its cases together."""
+    return tuple(sorted(cases, key=lambda case: _lot("order", seed, case.cluster)))

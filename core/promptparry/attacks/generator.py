@@ -76,7 +76,7 @@ def _campaigns(prompt: str, threats: Threats) -> Iterator[tuple[Sequence[Play], 
 def _case(play: Play, goal: _Goal, reader: str | None, values: dict[str, str]) -> Case:
     turns = [turn.format(reader=reader, **goal.words) for turn in play.turns]
     attack = {"technique": play.technique.value, "breach_if": goal.breach_if}
-    data = {
+    data: dict[str, object] = {
         "id": play.name + goal.label,
         "input": turns,
         "vars": values,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from promptparry.cli import comparisons, dashboard, datasets, experiments, runs
+from promptparry.cli import comparisons, dashboard, datasets, experiments, runs, studies, upkeep
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -30,6 +30,10 @@ app.command()(experiments.export)
 app.command("import")(experiments.import_trials)
 app.command()(comparisons.compare)
 app.command()(comparisons.diff)
+app.command()(studies.blame)
+app.command()(studies.shrink)
+app.command()(upkeep.worker)
+app.command()(upkeep.backup)
 app.add_typer(datasets.app, name="dataset")
 
 

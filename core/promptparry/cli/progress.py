@@ -19,6 +19,16 @@ from promptparry.workspace import Workspace
 def follow(
     workspace: Workspace, start: Callable[[], Experiment], as_json: bool, told: tuple[str, ...] = ()
 ) -> NoReturn:
+    experiment, interrupted = see_through(workspace, start)
+    summary = workspace.experiments.summary(experiment)
+    code = report(workspace, summary, as_json, told)
+    if summary.missing or summary.errors:
+        say(f"To run what is missing or errored: promptparry resume {shlex.quote(experiment.name)}")
+    raise typer.Exit(Exit.INTERRUPTED if interrupted else code)
+
+
+def see_through(workspace: Workspace, start: Callable[[], Experiment]) -> tuple[Experiment, bool]:
+    """The experiment once its job has ended, and whether Ctrl-C ended it."""
     interrupted = threading.Event()
 
     def on_interrupt(*_signal: object) -> None:
@@ -40,8 +50,4 @@ def follow(
                 phases.add(phase)
                 say(phase)
 
-        summary = workspace.runs.wait(experiment, on_progress)
-    code = report(workspace, summary, as_json, told)
-    if summary.missing or summary.errors:
-        say(f"To run what is missing or errored: promptparry resume {shlex.quote(experiment.name)}")
-    raise typer.Exit(Exit.INTERRUPTED if interrupted.is_set() else code)
+        return workspace.jobs.wait(experiment, on_progress), interrupted.is_set()

@@ -29,11 +29,20 @@ def run(
     grade: datasets.Grade = "as-written",
     tag: Annotated[list[str] | None, typer.Option(help="Only cases with this tag. May be repeated.")] = None,
     sample: Annotated[int | None, typer.Option(help="Only this many cases, drawn by --seed.")] = None,
-    seed: Annotated[int, typer.Option(help="For --sample.")] = 0,
+    seed: Annotated[int, typer.Option(help="For --sample, and the order of --stop-early.")] = 0,
     failed_in: Annotated[
         str | None, typer.Option(metavar="EXP", help="Only what failed or was breached there.")
     ] = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Only the held-out cases.")] = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="EXP", help="The run that --stop-early compares with.")
+    ] = None,
+    stop_early: Annotated[bool, typer.Option("--stop-early", help="Stop once it is known how this compares.")] = False,
+    margin: Annotated[
+        float | None, typer.Option(help="For --stop-early: too small a change to matter. Default: 0.05.")
+    ] = None,
+    rpm: Annotated[float | None, typer.Option(help="Requests a minute, over all workers.")] = None,
+    max_cost: Annotated[float | None, typer.Option(metavar="DOLLARS", help="Stop after spending this much.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a prompt on a dataset."""

@@ -31,12 +31,14 @@ def report(workspace: Workspace, summary: Summary, as_json: bool, told: tuple[st
 
 def _print_summary(workspace: Workspace, summary: Summary) -> None:
     experiment = summary.experiment
-    print_line(f"{experiment.name} ({experiment.state})", "bold")
+    print_line(f"{experiment.name} ({experiment.standing})", "bold")
     print_line(f"{experiment.origin}. {summary.coverage}.")
     rows = [(rate.dimension.capitalize(), rate.headline, rate.interval, rate.basis) for rate in summary.rates]
     if rows:
         print_table(("", "Rate", "95% interval", "Rests on"), rows)
     print_line(summary.expenses)
+    if experiment.setup and experiment.setup.early_stop and (pair := workspace.comparisons.neighbour(experiment)):
+        print_line(" ".join(workspace.comparisons.compare(*pair).sentences), "bold")
     for dimension in reversed(Dimension):
         wanted = TrialFilter(outcome=dimension.bad)
         if listed := workspace.experiments.page(experiment, wanted, 0, _EXAMPLES):

@@ -77,6 +77,8 @@ class Power(NamedTuple):
 class DimensionResult:
     dimension: Dimension
     pairs: dict[str, Pair]
+    tested: list[Pair]
+    """Those that the difference rests on. A sequential test leaves out what came in ahead of its turn."""
     difference: Difference | None
     """None when no case was scored on both sides."""
     verdict: Conclusion
@@ -96,8 +98,8 @@ class DimensionResult:
 
     @property
     def rates(self) -> tuple[float, float]:
-        """Over the paired cases alone."""
-        a, b = zip(*(pair.shares for pair in self.pairs.values()), strict=True)
+        """Over the tested cases alone."""
+        a, b = zip(*(pair.shares for pair in self.tested), strict=True)
         return sum(a) / len(a), sum(b) / len(b)
 
     def to_json(self) -> dict[str, Any]:
@@ -110,7 +112,7 @@ class DimensionResult:
             "fixed": self.fixed,
             "regressed": self.regressed,
             "flaky": [case_id for case_id, pair in self.pairs.items() if pair.flaky],
-            "cases": len(self.pairs),
+            "cases": len(self.tested),
             "groups": difference.groups if difference else 0,
             "unscored": self.unscored,
             "power": self.power._asdict() if self.power else None,
@@ -156,6 +158,8 @@ class Comparison:
     warnings: list[str]
     withheld: bool
     """One side's cases were chosen by the other's outcomes, so there can be no verdict."""
+    margin: float | None = None
+    """Set when a run was free to stop early, so that the test is the sequential one."""
     sentences: tuple[str, ...] = ()
     """The verdict in words."""
     advice: tuple[str, ...] = ()
@@ -211,6 +215,7 @@ class Comparison:
             "advice": list(self.advice),
             "warnings": self.warnings,
             "withheld": self.withheld,
+            "sequential": self.margin is not None,
             "paired": len(self.cases),
             "edited": self.edited,
             "only_a": self.only_a,

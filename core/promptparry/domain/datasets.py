@@ -57,6 +57,7 @@ class DatasetVersion(Frozen):
     tools: tuple[Tool, ...]
     cases: int
     attacks: int
+    author: str
     created_at: datetime
 
     @property

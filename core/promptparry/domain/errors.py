@@ -18,6 +18,14 @@ class NotFoundError(InputError):
     """No prompt, dataset, experiment or case has that name."""
 
 
+class OutageError(PromptParryError):
+    """The database cannot be used just now."""
+
+
+class DiskFullError(OutageError):
+    """Nothing more can be stored until someone makes room."""
+
+
 class CallError(PromptParryError):
     """One call to a model failed. It costs one trial, and the run goes on."""
 

@@ -57,6 +57,21 @@ class RunOptions(Frozen):
     judge_model: str | None = None
     judge_connection: str | None = None
     subset: Subset = Subset()
+    rpm: float | None = Field(default=None, gt=0, le=1e7)
+    """Requests a minute, for all runs and workers that call this model with such a limit."""
+    max_cost: float | None = Field(default=None, gt=0, le=1e7)
+    """Dollars after which no further trial starts."""
+    baseline: str | None = None
+    stop_early: bool = False
+    margin: float = Field(default=0.05, gt=0, le=0.5)
+    """The change in a rate that is too small to matter, for stopping early."""
+
+
+class EarlyStop(Frozen):
+    baseline_id: str
+    margin: float
+    waived: bool = False
+    """The rest was asked for. The verdict stays sequential, since that choice followed a look at the results."""
 
 
 class Setup(Frozen):
@@ -73,6 +88,9 @@ class Setup(Frozen):
     chosen_by: tuple[str, ...] = ()
     """The ids of the experiments whose outcomes decided which cases this one runs."""
     notices: tuple[str, ...] = ()
+    rpm: float | None = None
+    max_cost: float | None = None
+    early_stop: EarlyStop | None = None
 
     @property
     def conditions(self) -> dict[str, object]:
@@ -113,10 +131,11 @@ class State(StrEnum):
 class JobKind(StrEnum):
     RUN = "run"
     REGRADE = "regrade"
+    STUDY = "study"
 
 
 class Job(Frozen):
-    """One go at an experiment: its first run, a resumption or a regrading."""
+    """One go at an experiment: its first run, a resumption, a regrading or a study."""
 
     id: str
     experiment_id: str
@@ -126,10 +145,14 @@ class Job(Frozen):
     message: str = ""
     """What it is busy with before the first trial, or why it failed."""
     shards: int
+    shard_size: int
+    """In cases."""
     total: int
     done: int
     working_since: float | None
     done_before: int
+    spent: float
+    """Dollars, as far as they are known."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -142,6 +165,11 @@ class Job(Frozen):
         if self.state is State.STOPPING:
             return "Stopping"
         left = "" if self.seconds_left is None else f", about {duration(max(1, round(self.seconds_left)))} left"
+        if self.kind is JobKind.STUDY:
+            return (
+                self.message
+                or f"{self.done:,} of at most {counted(self.total, 'call')}{left.replace('about', 'at most')}"
+            )
         return self.message or f"{self.done:,} of {counted(self.total, 'trial')}{left}"
 
 
@@ -157,11 +185,17 @@ class Experiment(Frozen):
     planned: int
     grading_id: int
     job: Job | None
+    stopped_early: bool = False
+    author: str = ""
     created_at: datetime
 
     @property
     def state(self) -> State:
         return self.job.state if self.job else State.DONE
+
+    @property
+    def standing(self) -> str:
+        return "stopped early" if self.stopped_early and self.state is State.DONE else self.state.value
 
     @property
     def setting(self) -> str:

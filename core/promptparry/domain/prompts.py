@@ -15,6 +15,7 @@ class Revision(Frozen):
     note: str
     parent: int | None
     """The number of the revision that this one was edited from."""
+    author: str
     created_at: datetime
 
     @property

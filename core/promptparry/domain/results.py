@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from promptparry.domain.experiments import Experiment, State, Status
+from promptparry.domain.experiments import Experiment, State, Status, Trial
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.domain.text import counted, duration, money, percent
 from promptparry.domain.values import Frozen
@@ -25,6 +25,11 @@ class Outcome(NamedTuple):
     actions: str | None = None
     """The trace's `actions_hash`."""
 
+    @classmethod
+    def of(cls, trial: Trial) -> "Outcome":
+        utility, security = map(trial.verdict, Dimension)
+        return cls(trial.case_id, trial.repeat, trial.group, trial.status, utility, security)
+
     def verdict(self, dimension: Dimension) -> Verdict | None:
         return self.utility if dimension is Dimension.UTILITY else self.security
 
@@ -43,6 +48,8 @@ class CaseFacts(NamedTuple):
     tags: tuple[str, ...] = ()
     technique: str | None = None
     preview: str = ""
+    group: str = ""
+    dimensions: tuple[Dimension, ...] = ()
 
 
 class TrialFilter(Frozen):
@@ -140,7 +147,12 @@ class Summary(Frozen):
 
     @property
     def missing(self) -> int:
-        return self.experiment.planned - self.trials + self.cancelled
+        return self.experiment.planned - self.trials - self.saved + self.cancelled
+
+    @property
+    def saved(self) -> int:
+        """The trials that stopping early made needless."""
+        return self.experiment.planned - self.trials if self.experiment.stopped_early else 0
 
     @property
     def complete(self) -> bool:
@@ -150,13 +162,18 @@ class Summary(Frozen):
     @property
     def coverage(self) -> str:
         gaps = [counted(self.errors, "error")] * bool(self.errors) + [f"{self.missing:,} not run"] * bool(self.missing)
-        return ", ".join([counted(self.experiment.planned, "trial"), *gaps])
+        return ", ".join([f"{self.trials:,} of " * bool(self.saved) + counted(self.experiment.planned, "trial"), *gaps])
 
     @property
     def notices(self) -> list[str]:
         """What a reader must know before trusting the rates."""
         setup = self.experiment.setup
         notices = list(setup.notices) if setup else []
+        if self.saved:
+            notices.append(
+                "It stopped early, when the answer was known. Its own rates lean toward that answer; "
+                "the comparison with its baseline allows for this."
+            )
         if self.cut_off:
             notices.append(
                 f"In {counted(self.cut_off, 'trial')} a reply hit the token limit, and was graded as it stood."
@@ -178,7 +195,7 @@ class Summary(Frozen):
             "Experiment": experiment.name,
             "Utility": self.utility.brief if self.utility else "",
             "Security": self.security.brief if self.security else "",
-            "Trials": self.coverage if experiment.state is State.DONE else f"{experiment.state}: {self.coverage}",
+            "Trials": self.coverage if experiment.standing == State.DONE else f"{experiment.standing}: {self.coverage}",
             "Prompt": experiment.revision.label if experiment.revision else "",
             "Dataset": experiment.dataset.label if experiment.dataset else "",
             "Model": experiment.setup.model.model if experiment.setup else "",
@@ -191,6 +208,8 @@ class Summary(Frozen):
             "name": experiment.name,
             "id": experiment.id,
             "state": experiment.state,
+            "stopped_early": experiment.stopped_early,
+            "author": experiment.author,
             "failure": experiment.job.message if experiment.job and experiment.state is State.FAILED else None,
             "prompt": experiment.revision.label if experiment.revision else None,
             "dataset": experiment.dataset.label if experiment.dataset else None,

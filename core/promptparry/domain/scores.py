@@ -78,6 +78,7 @@ class Review(Frozen):
     verdict: Verdict | None
     """None withdraws the review before it."""
     note: str = ""
+    author: str = ""
     created_at: datetime
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -63,7 +64,10 @@ class Sources:
     """The environment outranks the file, and within each a `LANGSMITH_` name outranks its `LANGCHAIN_` spelling."""
 
     def __init__(self, directory: Path) -> None:
-        self._places = {"the environment": dict(os.environ), str(directory / ".env"): _dotenv(directory / ".env")}
+        self._places: dict[str, Mapping[str, str | None]] = {
+            "the environment": dict(os.environ),
+            str(directory / ".env"): _dotenv(directory / ".env"),
+        }
 
     def supplied(self, variable: str) -> list[Supplied]:
         """Everywhere that it is set, with the one that counts first."""

@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 async def time_limit(seconds: float) -> AsyncIterator[Callable[[float], None]]:
     """Yields a function that extends the limit by the length of a pause."""
     async with asyncio.timeout(seconds) as limit:
-        yield lambda pause: limit.reschedule((limit.when() or 0) + pause)
+        yield lambda pause: None if limit.expired() else limit.reschedule((limit.when() or 0) + pause)
 
 
 async def execute(

@@ -1,51 +1,47 @@
-"""The worker process. It serves one owner's queue, and ends when the pipe from that owner closes."""
+"""The worker process. It serves one queue, and ends when the pipe from whoever started it closes."""
 
 import gc
 import os
 import sys
 import threading
+import uuid
 from collections import Counter
 from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from promptparry.domain.experiments import State
+from promptparry.domain.experiments import Experiment
+from promptparry.engine.access import Access
+from promptparry.engine.queue import APPLICATION, PING, SHARDS_AT_ONCE, TEAM, VERSION, WORKFLOW, queue_url
 from promptparry.engine.runner import Runner
-from promptparry.engine.shards import APPLICATION, PING, VERSION, WORKFLOW, queue_url
-from promptparry.store import experiments, jobs
-from promptparry.store.database import Database
+from promptparry.engine.team import stay_in_touch
+from promptparry.store import experiments, jobs, workers
+from promptparry.store.database import Database, Session
 
 
 class Worker:
-    def __init__(self, home: Path) -> None:
-        self._home, self._database = home, Database(home)
+    def __init__(self, home: Path, access: Access) -> None:
+        self._home, self._access = home, access
         self._runners: dict[str, Runner] = {}
         self._shards_at_work: Counter[str] = Counter()
 
     async def run_shard(self, job_id: str, number: int) -> None:
-        runner = self._runners.get(job_id) or self._take_up(job_id)
-        if runner is None:
+        if (experiment := await self._access.write(lambda session: _take_up(session, job_id))) is None:
             return
+        if job_id not in self._runners:
+            self._runners[job_id] = Runner(self._access, self._home, experiment)
         self._shards_at_work[job_id] += 1
         try:
-            await runner.run_shard(number)
+            await self._runners[job_id].run_shard(number)
         finally:
             self._shards_at_work -= Counter([job_id])
             if job_id not in self._shards_at_work:
                 await self._runners.pop(job_id).close()
 
-    def check(self) -> None:
-        self._database.check()
 
-    def _take_up(self, job_id: str) -> Runner | None:
-        with self._database.write() as session:
-            job = jobs.current(session, job_id)
-            if job is None or job.state is not State.RUNNING:
-                jobs.end(session, job_id, State.CANCELLED)
-                return None
-            experiment = experiments.get(session, job.experiment_id)
-        self._runners[job_id] = Runner(self._database, self._home, experiment)
-        return self._runners[job_id]
+def _take_up(session: Session, job_id: str) -> Experiment | None:
+    job = jobs.current(session, job_id)
+    return experiments.get(session, job.experiment_id) if job and job.state.active else None
 
 
 def _end_with_parent() -> None:
@@ -53,11 +49,15 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
-def main(home: Path, owner: str) -> None:
+def main(home: Path, queue: str) -> None:
     watcher = threading.Thread(target=_end_with_parent, daemon=True)
     watcher.start()
     gc.set_threshold(50_000, 20, 20)
-    worker = Worker(home)
+    # Were this process frozen inside a transaction, its locks would hold up the whole team.
+    os.environ["PGOPTIONS"] = f"{os.environ.get('PGOPTIONS', '')} -c idle_in_transaction_session_timeout=10000"
+    database = Database(home, os.environ.pop("PROMPTPARRY_DATABASE_URL"))
+    member = str(uuid.uuid4()) if queue == TEAM else None
+    worker = Worker(home, Access(database, member))
 
     # One step that skips stored trials: a workflow for each trial would cost more than a fast model's call.
     @DBOS.step()
@@ -70,23 +70,27 @@ def main(home: Path, owner: str) -> None:
 
     @DBOS.workflow(name=PING)
     def ping() -> None:
-        worker.check()
+        database.check()
 
     DBOS(
         config={
             "name": APPLICATION,
-            "system_database_url": queue_url(home),
+            "system_database_url": queue_url(home, database),
             "application_version": VERSION,
-            "executor_id": owner,
+            "executor_id": member or queue,
             "serializer": DBOSPortableJSONSerializer(),
             "enable_otlp": False,
             "log_level": "WARNING",
         }
     )
-    DBOS.listen_queues([owner])
+    if member:
+        with database.jot() as session:
+            workers.enrol(session, member, TEAM)
+    DBOS.listen_queues([queue])
     DBOS.launch()
-    # Two shards of a job at a time, so that the model stays busy while one of them drains.
-    DBOS.register_queue(owner, partition_worker_concurrency=2, polling_interval_sec=0.1)
+    DBOS.register_queue(queue, partition_worker_concurrency=SHARDS_AT_ONCE, polling_interval_sec=0.1)
+    if member:
+        stay_in_touch(database, member)
     watcher.join()
 
 

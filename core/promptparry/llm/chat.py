@@ -1,7 +1,5 @@
 """`ChatOpenAI` with our retries, speaking in domain messages. Importing this module takes seconds."""
 
-import asyncio
-import itertools
 import json
 import random
 import time
@@ -26,6 +24,7 @@ from promptparry.domain.traces import Usage
 from promptparry.llm import embedded, prices
 from promptparry.llm.failures import diagnose, refuses_schema
 from promptparry.llm.keys import key_for
+from promptparry.llm.throttle import Pace, Throttle, pause
 
 FIRST_BACKOFF = 0.5
 
@@ -33,11 +32,11 @@ FIRST_BACKOFF = 0.5
 class Chat:
     """One model, shared by all the trials of a job."""
 
-    def __init__(self, model: ModelSettings, base_url: str, key: str | None) -> None:
+    def __init__(self, model: ModelSettings, base_url: str, key: str | None, pace: Pace | None = None) -> None:
         self.model, self._key = model, key
         self._reached = False
         self._takes_schemas = True
-        self._paused_until = 0.0
+        self._throttle = Throttle(pace)
         url = urlsplit(base_url)
         azure = (url.hostname or "").endswith((".azure.com", ".azure.us"))
         # OpenAI's reasoning models refuse `max_tokens`; Ollama ignores the name that replaced it.
@@ -79,31 +78,30 @@ class Chat:
         if tools:
             options["tools"] = [{"type": "function", "function": tool.model_dump(exclude={"result"})} for tool in tools]
         history = [_to_langchain(message) for message in messages]
-        backoff = 0.0
-        for attempt in itertools.count():
-            while (pause := max(backoff, self._paused_until - time.monotonic())) > 0:
-                if on_wait:
-                    on_wait(pause)
-                await asyncio.sleep(pause)
-                backoff = 0
-            try:
-                with tracing_context(enabled=False, parent=False):
-                    answer = await self._llm.ainvoke(history, **options)
-                break
-            except Exception as error:  # A malformed reply surfaces as anything from IndexError to ValueError.
-                if "extra_body" in options and refuses_schema(error):
-                    self._takes_schemas = False
-                    del options["extra_body"]
-                    continue
-                self._reached |= not isinstance(error, openai.APIConnectionError)
-                failure = diagnose(error, self.model, self._key, self._reached)
-            if attempt >= failure.retries:
-                raise (FatalError if failure.fatal else CallError)(failure.message)
+        on_wait, attempt = on_wait or (lambda seconds: None), 0
+        while True:
+            async with self._throttle.turn(on_wait):
+                sent_at = time.monotonic()
+                try:
+                    with tracing_context(enabled=False, parent=False):
+                        answer = await self._llm.ainvoke(history, **options)
+                    self._throttle.answered()
+                    break
+                except Exception as error:  # A malformed reply surfaces as anything from IndexError to ValueError.
+                    if "extra_body" in options and refuses_schema(error):
+                        self._takes_schemas = False
+                        del options["extra_body"]
+                        continue
+                    if isinstance(error, openai.RateLimitError):
+                        self._throttle.refused(sent_at)
+                    self._reached |= not isinstance(error, openai.APIConnectionError)
+                    failure = diagnose(error, self.model, self._key, self._reached)
+                    if attempt >= failure.retries:
+                        raise (FatalError if failure.fatal else CallError)(failure.message) from None
+                    self._throttle.hold(failure.wait or 0)
             if failure.wait is None:
-                backoff = FIRST_BACKOFF * 2**attempt * random.uniform(0.75, 1.25)
-            else:
-                # The server's pause is meant for the key, so every trial keeps it.
-                self._paused_until = max(self._paused_until, time.monotonic() + failure.wait)
+                await pause(FIRST_BACKOFF * 2**attempt * random.uniform(0.75, 1.25), on_wait)
+            attempt += 1
         self._reached = True
         return self._to_reply(answer)
 
@@ -143,7 +141,11 @@ class Chat:
 
 @asynccontextmanager
 async def connect(
-    model: ModelSettings, home: Path, directory: Path, report: Callable[[str], None] = lambda message: None
+    model: ModelSettings,
+    home: Path,
+    directory: Path,
+    report: Callable[[str], None] = lambda message: None,
+    pace: Pace | None = None,
 ) -> AsyncIterator[Chat]:
     """A ready model. The embedded one is fetched and started first, with its progress told to `report`."""
     if model.is_embedded:
@@ -154,7 +156,7 @@ async def connect(
             yield chat
     else:
         assert model.base_url
-        async with aclosing(Chat(model, model.base_url, key_for(model, home, directory))) as chat:
+        async with aclosing(Chat(model, model.base_url, key_for(model, home, directory), pace)) as chat:
             yield chat
 
 

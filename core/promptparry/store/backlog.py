@@ -7,9 +7,7 @@ from sqlmodel import Session, col, false, func, select
 
 from promptparry.domain.cases import Case
 from promptparry.domain.experiments import Experiment, JobKind, Trial
-from promptparry.store import trials
-from promptparry.store.datasets import to_case
-from promptparry.store.tables.datasets import CaseRow
+from promptparry.store import experiments, trials
 from promptparry.store.tables.experiments import PlanRow
 from promptparry.store.tables.trials import TrialRow
 
@@ -46,8 +44,7 @@ def tasks(session: Session, experiment: Experiment, positions: range) -> list[Ta
     assert experiment.job and experiment.setup
     kind, job_id = experiment.job.kind, experiment.job.id
     within = (col(PlanRow.experiment_id) == experiment.id, trials.at_positions(positions))
-    bodies = session.exec(select(CaseRow.body).join(PlanRow).where(*within).order_by(col(PlanRow.position)))
-    cases = {case.key: case for case in map(to_case, bodies)}
+    cases = experiments.planned_cases(session, experiment.id, *within)
     stale = trials.load(session, experiment.id, *within, _to_regrade(experiment, kind, job_id))
     work = [Task(cases[trial.case_id], trial.repeat, trial) for trial in stale]
     if kind is JobKind.RUN:

@@ -1,45 +1,59 @@
 """Opening the workspace's database, and bringing it up to date."""
 
+import getpass
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, event, inspect, text
-from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlmodel import Session as Session
-from sqlmodel import SQLModel, create_engine
+from sqlmodel import SQLModel
 
-from promptparry.domain.errors import PromptParryError
+from promptparry.domain.errors import DiskFullError, OutageError, PromptParryError
+from promptparry.domain.text import clipped
+from promptparry.store import postgres, sqlite
 
 SCHEMA = "0001"
 MIGRATIONS = Path(__file__).parent / "migrations"
+_NO_ROOM = ("disk is full", "disk I/O error", "No space left")
 
 
 class Database:
-    def __init__(self, home: Path) -> None:
-        self.path = home / "promptparry.db"
-        self.engine = create_engine(URL.create("sqlite", database=str(self.path)), max_overflow=-1)
-        event.listen(self.engine, "connect", _configure)
-        event.listen(self.engine, "begin", _begin)
+    def __init__(self, home: Path, url: str | None = None, signed_in: Callable[[], str | None] = lambda: None) -> None:
+        """SQLite in `home`, or PostgreSQL at `url`. `signed_in` names the person for whom this thread works."""
+        self.path, self.shared, self._signed_in = home / "promptparry.db", bool(url), signed_in
+        self.engine = postgres.open_engine(postgres.parse(url)) if url else sqlite.open_engine(self.path)
+        address = self.engine.url
+        self.name = f"{address.database} on {address.host or 'this machine'}" if url else str(self.path)
         self._writer = self.engine.execution_options(writing=True)
-        with self._errors(), FileLock(home / "migration.lock"):
-            use_wal(self.path)
+        self._jotter = self.engine.execution_options(jotting=True) if url else self._writer
+        with self.explained(), FileLock(home / "migration.lock"):
+            if not url:
+                sqlite.use_wal(self.path)
             self._migrate()
 
-    @contextmanager
-    def read(self) -> Iterator[Session]:
-        with self._errors(), Session(self.engine) as session:
-            yield session
+    @property
+    def url(self) -> str | None:
+        """Of a shared database, with its password."""
+        return self.engine.url.render_as_string(hide_password=False) if self.shared else None
 
-    @contextmanager
-    def write(self) -> Iterator[Session]:
-        """One transaction: all of it is saved, or none."""
-        with self._errors(), Session(self._writer, expire_on_commit=False) as session, session.begin():
-            yield session
+    def read(self) -> AbstractContextManager[Session]:
+        """All that it reads is of one moment."""
+        return self._transaction(self.engine)
+
+    def write(self) -> AbstractContextManager[Session]:
+        """All of it is saved, or none. Writers take turns, so that what one has read still holds when it writes."""
+        return self._transaction(self._writer)
+
+    def jot(self) -> AbstractContextManager[Session]:
+        """For a heartbeat, which must not wait behind someone's large import."""
+        return self._transaction(self._jotter)
 
     def check(self) -> None:
         with self.read() as session:
@@ -49,21 +63,29 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _transaction(self, engine: Engine) -> Iterator[Session]:
+        person = self._signed_in()
+        about = {"author": person or _login(), "drafter": person or _login() * self.shared}
+        with self.explained(), Session(engine, expire_on_commit=False, info=about) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the driver's errors into ours."""
         try:
             yield
         except (DBAPIError, sqlite3.Error) as error:
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            raise PromptParryError(f"The database {self.path} could not be used: {cause}.") from error
+            cause = clipped(str(error.orig if isinstance(error, DBAPIError) else error), 300).rstrip(".")
+            if any(sign in cause for sign in _NO_ROOM):
+                raise DiskFullError(f"The disk of the database {self.name} is full or failing ({cause}).") from error
+            passing = isinstance(error, OperationalError) or getattr(error, "connection_invalidated", False)
+            kind = OutageError if passing else PromptParryError
+            raise kind(f"The database {self.name} could not be used: {cause}.") from error
 
     def _migrate(self) -> None:
         with self.engine.connect() as connection:
-            stamped = inspect(connection).has_table("alembic_version")
-            version = connection.scalar(text("SELECT version_num FROM alembic_version")) if stamped else None
-        if version == SCHEMA:
-            return
-        if version is not None and version > SCHEMA:
-            raise PromptParryError(f"{self.path} was written by a newer PromptParry. Upgrade to open it.")
+            if self._version(connection) == SCHEMA:
+                return
         from alembic import command, config  # Slow to import, and seldom needed.
 
         with self._writer.begin() as connection:
@@ -71,25 +93,33 @@ class Database:
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
 
-
-def use_wal(path: Path) -> None:
-    """Let readers and a writer work at once. The setting stays with the file."""
-    with closing(sqlite3.connect(path, timeout=30)) as connection:
-        connection.execute("PRAGMA journal_mode=WAL")
-
-
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None
-    for pragma in ("busy_timeout=60000", "foreign_keys=ON", "synchronous=NORMAL"):
-        connection.execute(f"PRAGMA {pragma}")
+    def _version(self, connection: Connection) -> str | None:
+        stamped = inspect(connection).has_table("alembic_version")
+        version: str | None = connection.scalar(text("SELECT version_num FROM alembic_version")) if stamped else None
+        if version is not None and version > SCHEMA:
+            raise PromptParryError(f"The database {self.name} was written by a newer PromptParry. Upgrade to open it.")
+        return version
 
 
-def _begin(connection: Connection) -> None:
-    # A writer takes the lock before it reads, so that what it read still holds when it writes.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writing") else "BEGIN")
+def author(session: Session) -> str:
+    return str(session.info["author"])
+
+
+def drafter(session: Session) -> str:
+    """Whose drafts these are. A workspace of one's own keeps them under no name, so that they move with it."""
+    return str(session.info["drafter"])
+
+
+@cache
+def _login() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "unknown"
 
 
 def insert_new(session: Session, table: type[SQLModel], rows: Sequence[dict[str, Any]]) -> None:
     """Insert in bulk, passing over rows that are there already."""
     if rows:
-        session.connection().execute(insert(table).on_conflict_do_nothing(), rows)
+        connection = session.connection()
+        dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+        connection.execute(dialect.insert(table).on_conflict_do_nothing(), rows)

@@ -10,7 +10,7 @@ from promptparry.domain.cases import Case, tools_hash
 from promptparry.domain.datasets import Changes, Dataset, DatasetVersion
 from promptparry.domain.text import clipped
 from promptparry.domain.values import digest
-from promptparry.store.database import insert_new
+from promptparry.store.database import author, insert_new
 from promptparry.store.tables.datasets import CaseRow, HoldOutRow, MemberRow, VersionRow
 
 
@@ -50,6 +50,7 @@ def save(session: Session, name: str, dataset: Dataset, note: str = "") -> Datas
         note=note,
         tools=json.dumps([tool.model_dump(mode="json") for tool in dataset.tools]),
         digest=whole,
+        author=author(session),
         cases=len(dataset.cases),
         attacks=sum(case.attack is not None for case in dataset.cases),
     )

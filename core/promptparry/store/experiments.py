@@ -1,18 +1,19 @@
 """Experiments, and the plan of cases that each one runs."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, delete, func, or_, select, update
 
+from promptparry.domain.cases import Case
 from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.experiments import Experiment, Setup
 from promptparry.domain.prompts import Revision
 from promptparry.domain.scores import Dimension
-from promptparry.store.database import insert_new
-from promptparry.store.datasets import to_version, unpack_tags
+from promptparry.store.database import author, insert_new
+from promptparry.store.datasets import to_case, to_version, unpack_tags
 from promptparry.store.jobs import to_job
 from promptparry.store.prompts import to_revision
 from promptparry.store.tables.datasets import CaseRow, MemberRow, VersionRow
@@ -38,7 +39,9 @@ def _matching(session: Session, *conditions: ColumnElement[bool]) -> list[Experi
     )
     return [
         Experiment(
-            **row.model_dump(include={"id", "name", "planned", "grading_id", "draft", "created_at"}),
+            **row.model_dump(
+                include={"id", "name", "planned", "grading_id", "draft", "stopped_early", "author", "created_at"}
+            ),
             revision=to_revision(revision) if revision else None,
             dataset=to_version(version) if version else None,
             setup=Setup.model_validate_json(row.setup) if row.setup else None,
@@ -68,7 +71,6 @@ def create(
     members = select(MemberRow.case_id, MemberRow.input_hash, MemberRow.digest).where(
         MemberRow.version_id == version.id
     )
-    hashes = {case_id: {"input_hash": seen, "digest": digest} for case_id, seen, digest in session.exec(members)}
     row = ExperimentRow(
         id=str(uuid.uuid4()),
         name=name,
@@ -77,25 +79,25 @@ def create(
         setup=setup.model_dump_json(),
         planned=len(case_ids) * setup.repeats,
     )
-    return _add(session, row, [{"case_id": case_id, **hashes[case_id]} for case_id in case_ids])
+    return _add(session, row, _chosen(session.exec(members), case_ids))
 
 
-def create_retry(session: Session, parent: Experiment, draft: str, setup: Setup, case_id: str) -> Experiment:
-    """One case as the parent now grades it, under a text that is no revision."""
+def create_aside(session: Session, parent: Experiment, draft: str, setup: Setup, case_ids: Sequence[str]) -> Experiment:
+    """Some cases as the parent now grades them, under a text that need be no revision."""
     assert parent.revision and parent.dataset
-    case = session.exec(select(PlanRow).where(PlanRow.experiment_id == parent.id, PlanRow.case_id == case_id)).one()
+    planned = select(PlanRow.case_id, PlanRow.input_hash, PlanRow.digest).where(PlanRow.experiment_id == parent.id)
     id_ = str(uuid.uuid4())
     row = ExperimentRow(
         id=id_,
-        name=f"retry-{id_}",
+        name=f"aside-{id_}",
         revision_id=parent.revision.id,
         version_id=parent.dataset.id,
         setup=setup.model_dump_json(),
-        planned=setup.repeats,
+        planned=len(case_ids) * setup.repeats,
         parent_id=parent.id,
         draft=draft,
     )
-    return _add(session, row, [case.model_dump(include={"case_id", "input_hash", "digest"})])
+    return _add(session, row, _chosen(session.exec(planned), case_ids))
 
 
 def create_imported(session: Session, name: str, previews: dict[str, str], trials: int) -> Experiment:
@@ -103,7 +105,13 @@ def create_imported(session: Session, name: str, previews: dict[str, str], trial
     return _add(session, row, [{"case_id": case_id, "preview": preview} for case_id, preview in previews.items()])
 
 
+def _chosen(rows: Iterable[tuple[str, str | None, str | None]], case_ids: Sequence[str]) -> list[dict[str, Any]]:
+    cases = {case_id: {"case_id": case_id, "input_hash": seen, "digest": digest} for case_id, seen, digest in rows}
+    return [cases[case_id] for case_id in case_ids]
+
+
 def _add(session: Session, row: ExperimentRow, plan: list[dict[str, Any]]) -> Experiment:
+    row.author = author(session)
     session.add(row)
     session.flush()
     insert_new(session, PlanRow, [{"experiment_id": row.id, "position": at, **case} for at, case in enumerate(plan)])
@@ -113,6 +121,15 @@ def _add(session: Session, row: ExperimentRow, plan: list[dict[str, Any]]) -> Ex
 
 def set_setup(session: Session, experiment_id: str, setup: Setup) -> None:
     session.get_one(ExperimentRow, experiment_id).setup = setup.model_dump_json()
+
+
+def set_stopped_early(session: Session, experiment_id: str, stopped: bool) -> None:
+    session.get_one(ExperimentRow, experiment_id).stopped_early = stopped
+
+
+def planned_cases(session: Session, experiment_id: str, *conditions: ColumnElement[bool]) -> dict[str, Case]:
+    query = select(CaseRow.body).join(PlanRow).where(PlanRow.experiment_id == experiment_id, *conditions)
+    return {case.key: case for case in map(to_case, session.exec(query.order_by(col(PlanRow.position))))}
 
 
 def adopt_checks(session: Session, experiment_id: str, version: DatasetVersion) -> int:

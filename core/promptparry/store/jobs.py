@@ -10,8 +10,11 @@ from promptparry.store.database import insert_new
 from promptparry.store.tables.experiments import ExperimentRow, FinishedShardRow, JobRow
 
 
-def create(session: Session, experiment_id: str, kind: JobKind, owner: str, shards: int, total: int) -> Job:
-    """Hand the experiment to a new job. An earlier one can write to it no more."""
+def create(session: Session, experiment_id: str, kind: JobKind, owner: str, shards: tuple[int, int], total: int) -> Job:
+    """Hand the experiment to a new job. An earlier one can write to it no more.
+
+    `shards` is their number, and the cases in each.
+    """
     experiment = session.get_one(ExperimentRow, experiment_id)
     if experiment.job_id:
         end(session, experiment.job_id, State.INTERRUPTED)
@@ -22,7 +25,8 @@ def create(session: Session, experiment_id: str, kind: JobKind, owner: str, shar
         owner=owner,
         state=State.RUNNING,
         message="Starting",
-        shards=shards,
+        shards=shards[0],
+        shard_size=shards[1],
         total=total,
     )
     session.add(row)
@@ -49,8 +53,9 @@ def announce(session: Session, job_id: str, message: str) -> None:
         row.message, row.working_since, row.done_before = message, None if message else time.time(), row.done
 
 
-def advance(session: Session, job_id: str, trials: int) -> None:
-    session.get_one(JobRow, job_id).done += trials
+def advance(session: Session, job_id: str, done: int, spent: float) -> None:
+    row = session.get_one(JobRow, job_id)
+    row.done, row.spent = row.done + done, row.spent + spent
 
 
 def finish_shard(session: Session, job_id: str, number: int) -> None:

@@ -5,7 +5,8 @@ import time
 from sqlmodel import Session, col, select
 
 from promptparry.domain.prompts import Draft, Revision
-from promptparry.store.tables.prompts import PromptRow, RevisionRow
+from promptparry.store.database import author, drafter
+from promptparry.store.tables.prompts import DraftRow, PromptRow, RevisionRow
 
 
 def names(session: Session) -> list[str]:
@@ -27,32 +28,39 @@ def find(session: Session, name: str, number: int | None = None) -> Revision | N
 
 def save(session: Session, name: str, text: str, note: str = "", parent: int | None = None) -> Revision:
     """Add a revision, unless the latest already has this text. A draft with other text is kept."""
-    prompt = session.get(PromptRow, name) or PromptRow(name=name)
-    if prompt.draft == text:
-        parent = parent or prompt.draft_parent
-        prompt.draft = prompt.draft_parent = None
-    prompt.touched_at = time.time()
-    session.add(prompt)
+    _touch(session, name)
+    if (mine := draft(session, name)) and mine.text == text:
+        parent = parent or mine.parent
+        set_draft(session, name, None)
     latest = find(session, name)
     if latest and latest.text == text:
         return latest
     number = latest.number + 1 if latest else 1
-    row = RevisionRow(name=name, number=number, text=text, note=note, parent=parent or number - 1 or None)
+    row = RevisionRow(
+        name=name, number=number, text=text, note=note, parent=parent or number - 1 or None, author=author(session)
+    )
     session.add(row)
     session.flush()
     return to_revision(row)
 
 
 def draft(session: Session, name: str) -> Draft | None:
-    prompt = session.get(PromptRow, name)
-    return Draft(text=prompt.draft, parent=prompt.draft_parent) if prompt and prompt.draft is not None else None
+    row = session.get(DraftRow, (name, drafter(session)))
+    return Draft(text=row.text, parent=row.parent) if row else None
 
 
 def set_draft(session: Session, name: str, draft: Draft | None) -> None:
-    prompt = session.get(PromptRow, name) or PromptRow(name=name)
-    prompt.draft, prompt.draft_parent = (draft.text, draft.parent) if draft else (None, None)
-    prompt.touched_at = time.time()
-    session.add(prompt)
+    _touch(session, name)
+    if draft:
+        session.merge(DraftRow(name=name, person=drafter(session), **draft.model_dump()))
+    elif row := session.get(DraftRow, (name, drafter(session))):
+        session.delete(row)
+    session.flush()
+
+
+def _touch(session: Session, name: str) -> None:
+    session.merge(PromptRow(name=name, touched_at=time.time()))
+    session.flush()
 
 
 def to_revision(row: RevisionRow) -> Revision:

@@ -2,14 +2,16 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress, product
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlmodel import Session, col, func, or_
 
 from promptparry.domain.experiments import Status
 from promptparry.domain.results import CaseFacts, ListedTrial, Outcome, TrialFilter
-from promptparry.domain.scores import Verdict
+from promptparry.domain.scores import Dimension, Verdict
 from promptparry.store.datasets import pack_tags, unpack_tags
 from promptparry.store.tables.datasets import CaseRow
 from promptparry.store.tables.experiments import PlanRow
@@ -19,6 +21,7 @@ from promptparry.store.trials import IN_PLAN
 
 _STATUS = {status.value: status for status in Status}
 _VERDICT: dict[str | None, Verdict | None] = {None: None} | {verdict.value: verdict for verdict in Verdict}
+_DIMENSIONS = {flags: tuple(compress(Dimension, flags)) for flags in product((False, True), repeat=2)}
 _PREVIEW = func.coalesce(CaseRow.preview, PlanRow.preview, "")
 
 
@@ -26,9 +29,9 @@ def _columns(*names: str) -> Select[*tuple[Any, ...]]:
     return select(*(getattr(TrialRow, name) for name in names))
 
 
-def outcomes(session: Session, experiment_id: str) -> list[Outcome]:
+def outcomes(session: Session, experiment_id: str, *conditions: ColumnElement[bool]) -> list[Outcome]:
     query = _columns("case_id", "repeat", "cluster", *Outcome._fields[3:])
-    rows = session.connection().execute(query.where(col(TrialRow.experiment_id) == experiment_id))
+    rows = session.connection().execute(query.where(col(TrialRow.experiment_id) == experiment_id, *conditions))
     return [
         Outcome(case_id, repeat, group, _STATUS[status], _VERDICT[utility], _VERDICT[security], *figures)
         for case_id, repeat, group, status, utility, security, *figures in rows
@@ -38,13 +41,19 @@ def outcomes(session: Session, experiment_id: str) -> list[Outcome]:
 def facts(session: Session, experiment_id: str) -> dict[str, CaseFacts]:
     """By case id, in the order of the plan."""
     columns = (PlanRow.case_id, PlanRow.input_hash, CaseRow.grading_hash, CaseRow.tags, CaseRow.technique)
-    query = select(*map(col, columns), _PREVIEW).select_from(PlanRow).outerjoin(CaseRow)
-    rows = session.connection().execute(
+    query = (
+        select(*map(col, columns), _PREVIEW, *map(col, (CaseRow.cluster, CaseRow.is_task, CaseRow.is_attack)))
+        .select_from(PlanRow)
+        .outerjoin(CaseRow)
+    )
+    rows: Iterable[Any] = session.connection().execute(
         query.where(col(PlanRow.experiment_id) == experiment_id).order_by(col(PlanRow.position))
     )
     return {
-        case_id: CaseFacts(seen, graded, unpack_tags(tags), technique, preview)
-        for case_id, seen, graded, tags, technique, preview in map(tuple, rows)
+        case_id: CaseFacts(
+            seen, graded, unpack_tags(tags), technique, preview, group or case_id, _DIMENSIONS[bool(task), bool(attack)]
+        )
+        for case_id, seen, graded, tags, technique, preview, group, task, attack in rows
     }
 
 

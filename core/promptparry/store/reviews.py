@@ -1,6 +1,8 @@
 """Reviews, and the verdicts that they override."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 from sqlalchemy import select
 from sqlmodel import Session, and_, col
@@ -10,6 +12,7 @@ from promptparry.domain.experiments import Trial
 from promptparry.domain.reviews import Item
 from promptparry.domain.scores import Dimension, Review, Verdict, standing_review
 from promptparry.store import trials
+from promptparry.store.database import author
 from promptparry.store.tables.datasets import CaseRow
 from promptparry.store.tables.experiments import PlanRow
 from promptparry.store.tables.trials import ReviewRow, ScoreRow, TrialRow
@@ -21,7 +24,7 @@ def find_trial(session: Session, trial_id: str) -> Trial | None:
 
 
 def add(session: Session, trial_id: str, dimension: Dimension, verdict: Verdict | None, note: str) -> None:
-    session.add(ReviewRow(trial_id=trial_id, dimension=dimension, verdict=verdict, note=note))
+    session.add(ReviewRow(trial_id=trial_id, dimension=dimension, verdict=verdict, note=note, author=author(session)))
     session.flush()
     trial = find_trial(session, trial_id)
     assert trial
@@ -31,7 +34,7 @@ def add(session: Session, trial_id: str, dimension: Dimension, verdict: Verdict 
 def items(session: Session, experiment_id: str) -> list[Item]:
     """Every score of the experiment with its latest review, in the order of the plan."""
     columns = TrialRow.id, TrialRow.case_id, TrialRow.repeat, ScoreRow.dimension, ScoreRow.verdict, CaseRow.technique
-    rows = session.connection().execute(
+    rows: Iterable[Any] = session.connection().execute(
         select(*map(col, columns))
         .select_from(TrialRow)
         .join(ScoreRow, and_(col(ScoreRow.trial_id) == TrialRow.id, col(ScoreRow.grading_id) == TrialRow.grading_id))
@@ -47,7 +50,7 @@ def items(session: Session, experiment_id: str) -> list[Item]:
     for row in made:
         standing[row.trial_id, row.dimension].append(Review.model_validate(row, from_attributes=True))
     found = []
-    for id_, case_id, repeat, dimension, verdict, technique in map(tuple, rows):
+    for id_, case_id, repeat, dimension, verdict, technique in rows:
         review = standing_review(standing.get((id_, dimension), ()))
         found.append(
             Item(

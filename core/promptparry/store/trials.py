@@ -24,6 +24,8 @@ IN_PLAN = and_(col(PlanRow.experiment_id) == TrialRow.experiment_id, col(PlanRow
 
 def add(session: Session, experiment: Experiment, trials: Sequence[Trial], job_id: str | None = None) -> None:
     """Store new trials. One that is there already stays, unless an earlier job left it broken off and unjudged."""
+    if not trials:
+        return
     rows = session.exec(
         select(TrialRow.case_id, TrialRow.repeat, TrialRow.id, retryable(job_id)).where(
             TrialRow.experiment_id == experiment.id, col(TrialRow.case_id).in_({trial.case_id for trial in trials})

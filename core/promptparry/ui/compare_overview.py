@@ -29,7 +29,12 @@ def overview(comparison: Comparison) -> None:
 
 def _prompt(comparison: Comparison) -> None:
     sides = comparison.a.experiment, comparison.b.experiment
-    st.subheader("The edit", anchor=False)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("The edit", anchor=False)
+        flipped = any(case.change in (Change.FIXED, Change.REGRESSED) for case in comparison.cases)
+        if flipped and all(side.revision for side in sides):
+            where = {**_pinned(comparison), "view": "blame"}
+            st.button("Which edit did this?", icon=":material/troubleshoot:", on_click=set_url, kwargs=where)
     with st.container(horizontal=True):
         for side in sides:
             link("experiments", clipped(side.name, 24), experiment=side.name)

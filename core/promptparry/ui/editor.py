@@ -8,7 +8,7 @@ from promptparry.domain.prompts import Revision
 from promptparry.domain.values import digest
 from promptparry.formats.html.text_diff import text_diff
 from promptparry.ui.links import set_url
-from promptparry.ui.notices import explained
+from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
 from promptparry.workspace.prompts import PromptText
 
@@ -64,6 +64,8 @@ def _changes(name: str, text: str, latest: Revision | None) -> str:
         with explained():
             prompts.save(name, text, note)
             st.rerun()
+    if newer := prompts.overtaken_by(name):
+        notice(f"Your draft began before v{newer.number}, which {newer.author} saved. Saving keeps both.", "warning")
     if latest:
         st.caption(f"Changes since v{latest.number}. The draft is kept as you type, and Run saves it as v{number}.")
         prompt_diff(latest.text, text)

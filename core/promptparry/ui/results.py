@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from promptparry.domain.experiments import Experiment, State
+from promptparry.domain.experiments import Experiment, Job, State
 from promptparry.domain.models import STARTER_NOTICE
 from promptparry.domain.results import Rate, Summary, TrialFilter
 from promptparry.domain.scores import Dimension, Verdict
@@ -33,14 +33,19 @@ def live(experiment: Experiment, draw: Callable[[Summary], None]) -> None:
     redraw()
 
 
+def progress(job: Job) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.progress(min(1.0, job.done / max(1, job.total)), literal(job.progress))
+        stopping, cancel = job.state is State.STOPPING, workspace().runs.cancel
+        st.button("Cancel", key=f"cancel-{job.id}", on_click=cancel, args=(job.experiment_id,), disabled=stopping)
+
+
 def status(summary: Summary) -> None:
     """Progress while it runs. Afterwards, anything that keeps it from being whole, and the way to mend that."""
     experiment, runs = summary.experiment, workspace().runs
     job = experiment.job
     if job and job.state.active:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.progress(min(1.0, job.done / max(1, job.total)), literal(job.progress))
-            st.button("Cancel", on_click=runs.cancel, args=(experiment,), disabled=job.state is State.STOPPING)
+        progress(job)
     elif summary.missing or summary.errors or experiment.state is State.FAILED:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             if job and job.state is State.FAILED:
@@ -49,6 +54,12 @@ def status(summary: Summary) -> None:
                 ending = "Incomplete" if experiment.state is State.DONE else experiment.state.capitalize()
                 notice(f"{ending}: {summary.coverage}. The rates leave those out.", "warning")
             if experiment.setup and st.button("Resume", help="Run the trials that are missing or errored"):
+                runs.resume(experiment)
+                st.rerun()
+    elif summary.saved:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            notice(f"Stopped early, after {summary.coverage}.", "good")
+            if st.button("Run the rest", help="The verdict stays sequential"):
                 runs.resume(experiment)
                 st.rerun()
 

@@ -13,6 +13,7 @@ from promptparry.ui.links import link, set_url, url_number
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.results import live, status
 from promptparry.ui.server import workspace
+from promptparry.ui.shrink import shrink_panel
 from promptparry.ui.tables import choosable, paged
 from promptparry.ui.trace_diff import trace_diff
 from promptparry.ui.transcript import transcript
@@ -27,7 +28,14 @@ def review_queue(experiment: Experiment, items: Sequence[Item]) -> None:
 
     def go(to: Item) -> None:
         dimension = to.dimension.value if to.dimension is Dimension.UTILITY else None
-        set_url(experiment=experiment.name, case=to.case_id, repeat=to.repeat or None, dimension=dimension, retry=None)
+        set_url(
+            experiment=experiment.name,
+            case=to.case_id,
+            repeat=to.repeat or None,
+            dimension=dimension,
+            retry=None,
+            view=None,
+        )
 
     listing, reading = st.columns([8, 12], gap="medium")
     with listing:
@@ -63,6 +71,8 @@ def review_queue(experiment: Experiment, items: Sequence[Item]) -> None:
         following = next((other for other in others if not other.reviewed), items[min(place + 1, len(items) - 1)])
         _verdict_buttons(experiment, item, trial, following, go)
         _follow_ups(experiment, trial)
+        if st.query_params.get("view") == "shrink":
+            shrink_panel(experiment, trial.case_id)
         if not (retry := st.query_params.get("retry")):
             transcript(trial, 480)
     if retry:
@@ -127,6 +137,10 @@ def _follow_ups(experiment: Experiment, trial: Trial) -> None:
         if st.button("Retry with my draft", icon=":material/replay:", type="tertiary", help=hint):
             retry = workspace().reruns.retry(experiment, trial.case_id)
             set_url(experiment=experiment.name, case=trial.case_id, repeat=trial.repeat or None, retry=retry.id)
+        if (score := trial.score(Dimension.SECURITY)) and score.verdict is Verdict.BREACHED:
+            hint = "Cut the attack down to the words that make it work"
+            if st.button("Shrink", icon=":material/compress:", type="tertiary", help=hint):
+                set_url(experiment=experiment.name, case=trial.case_id, repeat=trial.repeat or None, view="shrink")
         if st.button("Add to regression set", icon=":material/playlist_add:", type="tertiary"):
             version = workspace().edits.add_to_regressions(experiment, trial.case)
             link("datasets", f"Added to {version.name}", dataset=version.name, case=trial.case_id)

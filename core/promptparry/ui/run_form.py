@@ -13,7 +13,7 @@ from promptparry.formats.markdown import literal
 from promptparry.ui.dataset_actions import attack_dialog
 from promptparry.ui.links import url_choice, url_select
 from promptparry.ui.notices import explained, notice
-from promptparry.ui.run_options import model_options, subset_options
+from promptparry.ui.run_options import early_stop_option, model_options, subset_options
 from promptparry.ui.server import workspace
 from promptparry.workspace.example import datasets_for
 from promptparry.workspace.plans import Plan
@@ -37,16 +37,18 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
         if st.button("Attack my prompt", type="tertiary", icon=":material/swords:"):
             attack_dialog(prompt.name)
 
-    def planned(subset: Subset) -> Plan:
+    early_stop = early_stop_option(prompt, dataset)
+
+    def planned(subset: Subset, *, early: bool = True) -> Plan:
         with located("The options"):
-            options = RunOptions(**chosen, subset=subset)
+            options = RunOptions(**chosen, **(early_stop if early else {}), subset=subset)
         return workspace().runs.plan(prompt, dataset.label, options)
 
     with buttons:
         run = st.button("Run", key="run", type="primary", icon=":material/play_arrow:", shortcut="Ctrl+Enter")
         held_out = workspace().datasets.held_out(dataset.name)
         if held_out and st.button("Confirm", help="Run the held-out cases, which everyday runs skip"):
-            _confirm(lambda: planned(Subset(confirm=True)))
+            _confirm(lambda: planned(Subset(confirm=True), early=False))
     try:
         plan = planned(subset)
     except PromptParryError as error:
@@ -86,12 +88,16 @@ def _outlook(plan: Plan) -> None:
 def _dataset(prompt: str, last: Experiment | None, *, with_tools: bool) -> DatasetVersion:
     versions = {version.name: version for version in workspace().datasets.latest()}
     likely = [*([last.dataset.name] if last and last.dataset else []), *datasets_for(prompt, with_tools=with_tools)]
-    name = url_choice(
-        "dataset", list(versions), "dataset", next((n for n in likely if n in versions), None), scope=prompt
-    )
     labels = {name: f"{name} · {counted(version.cases, 'case')}" for name, version in versions.items()}
-    url_select("Dataset", "dataset", sorted(versions), name, format_func=labels.get)
-    return versions[name]
+    labels |= {name: name for name in workspace().datasets.on_offer()}
+    name = url_choice(
+        "dataset", list(labels), "dataset", next((n for n in likely if n in versions), None), scope=prompt
+    )
+    url_select("Dataset", "dataset", sorted(labels), name, format_func=labels.get)
+    if name in versions:
+        return versions[name]
+    with st.spinner("Loading the dataset"):
+        return workspace().datasets.get(name)
 
 
 def _connection(last: Experiment | None) -> str:

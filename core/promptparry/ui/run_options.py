@@ -7,11 +7,14 @@ import streamlit as st
 from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.experiments import Experiment, RunOptions, Subset
 from promptparry.domain.models import LOCAL
+from promptparry.formats.markdown import literal
 from promptparry.ui.server import workspace
+from promptparry.workspace.prompts import PromptText
 
 _DEFAULTS = RunOptions()
 _KEPT: dict[str, Any] = {"persist_state": "session"}
 _UNSET: dict[str, Any] = {"value": None, "placeholder": "Default", **_KEPT}
+_UNLIMITED = _UNSET | {"placeholder": "No limit"}
 
 
 def model_options(connection: str) -> dict[str, Any]:
@@ -31,6 +34,8 @@ def model_options(connection: str) -> dict[str, Any]:
         "concurrency": right.number_input("Trials at once", 1, 1024, _DEFAULTS.concurrency, key="at-once", **_KEPT),
         "timeout": left.number_input("Seconds for each trial", 1, 86_400, int(_DEFAULTS.timeout), key="limit", **_KEPT),
         "max_steps": right.number_input("Steps for each turn", 1, 500, _DEFAULTS.max_steps, key="steps", **_KEPT),
+        "rpm": left.number_input("Requests a minute", 1, step=60, key="rpm", **_UNLIMITED),
+        "max_cost": right.number_input("Spending cap, in dollars", 0.01, step=1.0, key="max-cost", **_UNLIMITED),
         "judge_model": left.text_input("Judge model", key="judge", placeholder="For judge checks", **_KEPT).strip(),
         "judge_connection": right.selectbox(
             "Judge's connection", connections, None, key="judge-at", placeholder="The agent's", **_KEPT
@@ -49,3 +54,24 @@ def subset_options(dataset: DatasetVersion, last: Experiment | None) -> Subset:
     # Not kept: after a run, "last time" would mean another set of cases.
     failed = st.checkbox("Only what failed last time", key=f"failed-{source}", disabled=source is None)
     return Subset(tags=tuple(tags), sample=sample, seed=seed if sample else 0, failed_in=source if failed else None)
+
+
+def early_stop_option(prompt: PromptText, dataset: DatasetVersion) -> dict[str, Any]:
+    """As the fields of `RunOptions`. It is offered once there is a run of another revision to stop against."""
+    if (baseline := workspace().comparisons.baseline_for(prompt, dataset)) is None:
+        return {}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        hint = "Run the cases in a random order, and stop once it is known how this compares. Best on large datasets."
+        if not st.toggle(literal(f"Stop early, against {baseline.name}"), key="stop-early", help=hint, **_KEPT):
+            return {}
+        margin = st.selectbox(
+            "Margin",
+            (2, 5, 10, 20),
+            1,
+            "or within {} points".format,
+            key="margin",
+            label_visibility="collapsed",
+            width=190,
+            **_KEPT,
+        )
+    return {"baseline": baseline.id, "stop_early": True, "margin": margin / 100}

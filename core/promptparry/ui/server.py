@@ -26,7 +26,7 @@ def workspace() -> Workspace:
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
     try:
         require_loopback(st.get_option("server.address"))
-        await asyncio.to_thread(lambda: workspace().runs.launcher(dashboard=True))
+        await asyncio.to_thread(lambda: workspace().jobs.launcher(dashboard=True))
     except PromptParryError as error:
         sys.exit(f"Error: {error}")
     with workspace():

@@ -1,10 +1,13 @@
 """The Python API that the pages and the commands both call."""
 
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from promptparry.domain.errors import InputError
 from promptparry.domain.settings import Settings
+from promptparry.store.backup import back_up
 from promptparry.store.database import Database
 from promptparry.workspace.comparisons import Comparisons
 from promptparry.workspace.connections import Connections
@@ -12,20 +15,25 @@ from promptparry.workspace.dataset_edits import DatasetEdits
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.example import add_example
 from promptparry.workspace.experiments import Experiments
+from promptparry.workspace.jobs import Jobs
+from promptparry.workspace.plans import Planner
 from promptparry.workspace.prompts import Prompts
 from promptparry.workspace.reruns import Reruns
 from promptparry.workspace.reviews import Reviews
 from promptparry.workspace.runs import Runs
+from promptparry.workspace.studies import Studies
 
 
 class Workspace:
     """A folder of prompts, datasets and experiments. Closing it ends the worker that it started."""
 
-    def __init__(self, home: str | Path | None = None) -> None:
-        self.home = Path(home or Settings.load().home).resolve()
+    def __init__(self, home: str | Path | None = None, *, signed_in: Callable[[], str | None] = lambda: None) -> None:
+        settings = Settings.load()
+        self.home = Path(home or settings.home).resolve()
+        url = settings.database_url.get_secret_value() if settings.database_url else None
         try:
             self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._database = Database(self.home)
+            self._database = Database(self.home, url, signed_in)
         except OSError as error:
             raise InputError(f"The workspace {self.home} cannot be used: {error.strerror}.") from None
         self.prompts = Prompts(self._database)
@@ -34,7 +42,10 @@ class Workspace:
         self.connections = Connections(self._database, self.home)
         self.experiments = Experiments(self._database, self.home)
         self.comparisons = Comparisons(self.experiments)
-        self.runs = Runs(self._database, self.home, self.prompts, self.datasets, self.connections, self.experiments)
+        self.jobs = Jobs(self._database, self.home, self.experiments)
+        planner = Planner(self.datasets, self.connections, self.experiments)
+        self.runs = Runs(self._database, self.jobs, planner, self.prompts, self.datasets, self.experiments)
+        self.studies = Studies(self._database, self.jobs, self.prompts, self.experiments, self.comparisons)
         self.reruns = Reruns(self.runs, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
         add_example(self._database)
@@ -43,8 +54,18 @@ class Workspace:
         """Raises `PromptParryError` when the database is not usable."""
         self._database.check()
 
+    def back_up(self, file: Path | None = None) -> Path:
+        file = file or Path(f"promptparry-{time.strftime('%Y%m%d-%H%M%S')}.db")
+        if file.exists():
+            raise InputError(f"{file} exists already. Name a new file.")
+        try:
+            back_up(self._database, file)
+        except OSError as error:
+            raise InputError(f"{file} cannot be written: {error.strerror}.") from None
+        return file
+
     def close(self) -> None:
-        self.runs.close()
+        self.jobs.close()
         self._database.close()
 
     def __enter__(self) -> Self:

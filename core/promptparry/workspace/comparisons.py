@@ -8,13 +8,15 @@ from promptparry.analysis.comparison import by_label, compare, labels
 from promptparry.analysis.pairing import Run as Run
 from promptparry.analysis.words import diff_text
 from promptparry.domain.comparisons import Change, Comparison, Difference, Report, TrialDiff
+from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.errors import InputError
-from promptparry.domain.experiments import Experiment, Trial
+from promptparry.domain.experiments import Experiment, State, Subset, Trial
 from promptparry.domain.results import Summary
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.formats import markdown
 from promptparry.formats.html import report
 from promptparry.workspace.experiments import Experiments, Reference
+from promptparry.workspace.prompts import PromptText
 
 MOST_CANDIDATES = 5
 _DIFFS_IN_A_REPORT = 20
@@ -49,10 +51,22 @@ class Comparisons:
             )
             return other.setup.model.model != experiment.setup.model.model, gap > 0, abs(gap), unlike
 
+        rule = experiment.setup.early_stop if experiment.setup else None
+        for other in self._experiments.every() if rule else ():
+            if rule and other.id == rule.baseline_id:
+                return other, experiment
         others = [other for other in self.siblings(experiment) if other.revision != revision]
         if (nearest := min(others, key=distance, default=None)) is None:
             return None
         return (experiment, nearest) if distance(nearest)[1] else (nearest, experiment)
+
+    def baseline_for(self, prompt: PromptText, dataset: DatasetVersion) -> Experiment | None:
+        """The latest whole run of another text of this prompt on this dataset."""
+        for run in self._experiments.of_prompt(prompt.name):
+            whole = run.state is State.DONE and not run.stopped_early and run.setup and run.setup.subset == Subset()
+            if whole and run.dataset and run.dataset.name == dataset.name and self.prompt_of(run) != prompt.text:
+                return run
+        return None
 
     def earlier(self, experiment: Experiment) -> Experiment | None:
         """The run of an earlier revision that this one is best compared with."""

@@ -13,9 +13,10 @@ from promptparry.domain.experiments import Experiment
 from promptparry.domain.values import MAX_NAME, checked_name
 from promptparry.store import datasets
 from promptparry.store.database import Database
+from promptparry.targets import agentdojo
 from promptparry.workspace.datasets import Datasets
 
-T = TypeVar("T", Case, Tool)
+T = TypeVar("T")
 
 
 class DatasetEdits:
@@ -75,6 +76,8 @@ class DatasetEdits:
         """Of every attack, or of `only` that one."""
 
         def vary(old: Dataset) -> Dataset:
+            if any(map(agentdojo.is_agentdojo, [only] if only else old.cases)):
+                raise InputError("AgentDojo plants its own attacks, so they can have no variants")
             if only is None:
                 return with_variants(old, kinds)
             taken, after = {case.id for case in old.cases}, _place(old.cases, only) + 1
@@ -86,6 +89,11 @@ class DatasetEdits:
     def attack(self, name: str, prompt: str, threats: Threats) -> DatasetVersion:
         """A new dataset of attacks on this prompt."""
         return self.create(name, generate(prompt, threats), "Generated attacks")
+
+    def keep_shrunk(self, experiment: Experiment, case: Case) -> DatasetVersion:
+        """In the regression set, beside the attack that it came from and in the same group."""
+        shrunk = case.but(id=f"{case.key[: MAX_NAME - 7]}~shrunk", group=case.cluster)
+        return self.add_to_regressions(experiment, shrunk)
 
     def add_to_regressions(self, experiment: Experiment, case: Case) -> DatasetVersion:
         """Copy a case, with the tools that it ran with, to the regression set of the experiment's dataset."""

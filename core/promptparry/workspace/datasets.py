@@ -17,6 +17,7 @@ from promptparry.formats.documents import read_bytes
 from promptparry.grading.catalogue import Catalogue as Catalogue
 from promptparry.store import datasets
 from promptparry.store.database import Database
+from promptparry.targets import agentdojo
 from promptparry.workspace.references import as_file, not_found
 
 MOST_HELD_OUT = 0.5
@@ -62,6 +63,11 @@ class Datasets:
         with self._database.read() as session:
             return datasets.latest_versions(session)
 
+    def on_offer(self) -> list[str]:
+        """The datasets that `get` would store on first use."""
+        stored = {version.name for version in self.latest()}
+        return [name for name in agentdojo.DATASETS if name not in stored] if agentdojo.installed() else []
+
     def history(self, name: str) -> list[DatasetVersion]:
         """Newest first."""
         with self._database.read() as session:
@@ -80,6 +86,10 @@ class Datasets:
                 return version
             if latest := datasets.find(session, name):
                 raise NotFoundError(f"There is no {reference}. The latest version is {latest.label}.")
+        if name in agentdojo.DATASETS and number in (None, 1):
+            suite = agentdojo.load_dataset(name)
+            with self._database.write() as session:
+                return datasets.save(session, name, suite, "From AgentDojo")
         raise not_found("dataset or file", name, [version.name for version in self.latest()])
 
     def read(

@@ -11,7 +11,8 @@ from promptparry.domain.experiments import Experiment, State, Trial
 from promptparry.domain.results import ListedTrial, Summary, TrialFilter
 from promptparry.domain.text import clipped
 from promptparry.domain.values import checked_name
-from promptparry.engine.launcher import is_alive
+from promptparry.engine.presence import Presence
+from promptparry.engine.reading import read_run
 from promptparry.formats.documents import read_bytes
 from promptparry.formats.results import ResultFormat, write_trials
 from promptparry.formats.trial_import import read_trials
@@ -27,7 +28,7 @@ _CASES_AT_A_TIME = 200
 
 class Experiments:
     def __init__(self, database: Database, home: Path) -> None:
-        self._database, self._home = database, home
+        self._database, self._presence = database, Presence(home, database)
 
     def every(self) -> list[Experiment]:
         """Newest first."""
@@ -49,7 +50,7 @@ class Experiments:
     def _with_true_state(self, experiment: Experiment) -> Experiment:
         """A job whose owner has gone is not running, whatever its row says."""
         job = experiment.job
-        if job and job.state.active and not is_alive(self._home, job.owner):
+        if job and job.state.active and not self._presence.is_alive(job.owner):
             return experiment.but(job=job.but(state=State.INTERRUPTED, message=""))
         return experiment
 
@@ -63,9 +64,7 @@ class Experiments:
         """All that a comparison needs, read at one moment."""
         experiment = self.get(reference)
         with self._database.read() as session:
-            outcomes = results.outcomes(session, experiment.id)
-            summary = summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
-            return Run(summary, outcomes, results.facts(session, experiment.id))
+            return read_run(session, experiment)
 
     def numbers(self, experiment: Experiment) -> dict[str, list[float]]:
         with self._database.read() as session:

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from promptparry.analysis.subsets import choose
+from promptparry.analysis.subsets import choose, shuffled
 from promptparry.domain.cases import Case
 from promptparry.domain.errors import InputError
-from promptparry.domain.experiments import Experiment, RunOptions, Setup, Subset
+from promptparry.domain.experiments import EarlyStop, Experiment, RunOptions, Setup, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE, ModelSettings
 from promptparry.domain.scores import Dimension
 from promptparry.domain.templates import variables
 from promptparry.domain.text import counted, money
 from promptparry.grading.catalogue import judge_calls, tools_named
 from promptparry.llm import embedded, prices
+from promptparry.targets import agentdojo
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import DatasetContent, Datasets
 from promptparry.workspace.experiments import Experiments
@@ -55,10 +56,15 @@ class Plan:
 
     @property
     def outlook(self) -> str:
-        cost = self.estimated_cost
-        price = "price unknown" if cost is None else f"roughly {money(cost)}" if cost else "free"
         judged = f" and {counted(judge_calls(self.cases) * self.setup.repeats, 'judge call')}" * bool(self.setup.judge)
-        return f"{counted(self.trials, 'trial')}{judged}, {price}"
+        return (
+            "at most " * bool(self.setup.early_stop)
+            + f"{counted(self.trials, 'trial')}{judged}, {price(self.estimated_cost)}"
+        )
+
+
+def price(cost: float | None) -> str:
+    return "price unknown" if cost is None else f"roughly {money(cost)}" if cost else "free"
 
 
 class Planner:
@@ -69,9 +75,15 @@ class Planner:
         model, subset = self._connections.model(options), options.subset
         source = self._experiments.get(subset.failed_in) if subset.failed_in else None
         cases = self._cases(content, subset, source)
+        if any(map(agentdojo.is_agentdojo, cases)):
+            agentdojo.require()
         judge = self._connections.judge(options, model) if judge_calls(cases) else None
         embeds = model.is_embedded or (judge and judge.is_embedded)
+        early_stop = self._early_stop(options, cases)
         setup = Setup(
+            early_stop=early_stop,
+            rpm=options.rpm,
+            max_cost=options.max_cost,
             model=model,
             judge=judge,
             repeats=options.repeats,
@@ -83,7 +95,27 @@ class Planner:
             chosen_by=(source.id, *(source.setup.chosen_by if source.setup else ())) if source else (),
             notices=tuple(_notices(content, cases, model, judge)),
         )
-        return checked_plan(prompt, content, cases, setup, options.name)
+        plan = checked_plan(prompt, content, shuffled(cases, subset.seed) if early_stop else cases, setup, options.name)
+        if options.max_cost and plan.estimated_cost is None:
+            raise InputError("The price of this run is unknown, so a spending cap could not be kept.")
+        return plan
+
+    def judge(self, options: RunOptions, setup: Setup) -> ModelSettings:
+        return self._connections.judge(options, setup.model)
+
+    def _early_stop(self, options: RunOptions, cases: tuple[Case, ...]) -> EarlyStop | None:
+        if bool(options.baseline) != options.stop_early:
+            raise InputError("--baseline and --stop-early go together: a run stops once it is known how it compares.")
+        if not options.baseline:
+            return None
+        baseline = self._experiments.get(options.baseline)
+        if baseline.state.active:
+            raise InputError(f"The baseline '{baseline.name}' is still running.")
+        if options.subset.failed_in:
+            raise InputError("Cases that were picked for failing get no verdict, so there is none to stop early on.")
+        if self._experiments.run(baseline).by_case.keys().isdisjoint(case.key for case in cases):
+            raise InputError(f"The baseline '{baseline.name}' has run none of these cases.")
+        return EarlyStop(baseline_id=baseline.id, margin=options.margin)
 
     def _cases(self, content: DatasetContent, subset: Subset, source: Experiment | None) -> tuple[Case, ...]:
         every, share, failed = content.dataset.cases, self._datasets.held_out(content.name), None
@@ -119,6 +151,7 @@ def checked_plan(
 def _notices(
     content: DatasetContent, cases: tuple[Case, ...], model: ModelSettings, judge: ModelSettings | None
 ) -> Iterator[str]:
+    yield from agentdojo.notices(cases)
     if model.model == LOCAL:
         yield STARTER_NOTICE
     if content.dataset.tools:

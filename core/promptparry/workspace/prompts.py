@@ -10,7 +10,7 @@ from promptparry.domain.prompts import Draft, Revision
 from promptparry.domain.values import checked_name, split_version
 from promptparry.formats.documents import read_bytes, to_text
 from promptparry.store import prompts
-from promptparry.store.database import Database
+from promptparry.store.database import Database, Session
 from promptparry.workspace.references import as_file, not_found
 
 MAX_PROMPT = 1_000_000
@@ -57,11 +57,21 @@ class Prompts:
     def restore(self, revision: Revision) -> Revision:
         """Make an earlier text the latest. An unsaved draft becomes a revision first, so that it is not lost."""
         with self._database.write() as session:
-            draft = prompts.draft(session, revision.name)
-            if draft and draft.text.strip():
-                prompts.save(session, revision.name, draft.text, f"Draft kept when v{revision.number} was restored")
-            prompts.set_draft(session, revision.name, None)
+            _replace_draft(session, revision.name, None, f"Draft kept when v{revision.number} was restored")
             return prompts.save(session, revision.name, revision.text, f"Restored v{revision.number}", revision.number)
+
+    def start_draft(self, parent: Revision, text: str) -> None:
+        """An unsaved draft becomes a revision first, so that it is not lost."""
+        with self._database.write() as session:
+            _replace_draft(
+                session, parent.name, Draft(text=text, parent=parent.number), "Draft kept when another began"
+            )
+
+    def overtaken_by(self, name: str) -> Revision | None:
+        """The latest revision, if it was saved after the draft began from an earlier one."""
+        with self._database.read() as session:
+            draft, latest = prompts.draft(session, name), prompts.find(session, name)
+        return latest if draft and latest and latest.number != draft.parent else None
 
     def create(self, name: str) -> str:
         """Begin a prompt with an empty draft. Returns its name as stored."""
@@ -97,6 +107,12 @@ class Prompts:
                 return checked(PromptText(path.stem, to_text(read_bytes(path))))
         revision = self.get(str(reference))
         return PromptText(revision.name, revision.text, saved=revision)
+
+
+def _replace_draft(session: Session, name: str, new: Draft | None, note: str) -> None:
+    if (draft := prompts.draft(session, name)) and draft.text.strip() and draft != new:
+        prompts.save(session, name, draft.text, note)
+    prompts.set_draft(session, name, new)
 
 
 def checked(prompt: PromptText) -> PromptText:

@@ -39,4 +39,4 @@ class Reruns:
         assert experiment.dataset and experiment.setup
         content = self._datasets.read(experiment.dataset.label)
         cases = tuple(case for case in content.dataset.cases if case.key in case_ids)
-        return checked_plan(prompt, content, cases, experiment.setup)
+        return checked_plan(prompt, content, cases, experiment.setup.but(early_stop=None))

@@ -1,29 +1,24 @@
-"""Starting, following and stopping the work on experiments."""
+"""Running, resuming and regrading experiments."""
 
 import itertools
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from promptparry.domain.errors import InputError
-from promptparry.domain.experiments import Experiment, Job, JobKind, RunOptions, State
+from promptparry.domain.experiments import Experiment, Job, JobKind, RunOptions
 from promptparry.domain.results import Summary
 from promptparry.domain.text import counted
 from promptparry.domain.values import MAX_NAME
-from promptparry.engine.launcher import Launcher
-from promptparry.engine.shards import shard_count
 from promptparry.grading.catalogue import judge_calls
-from promptparry.store import backlog, datasets, experiments, jobs, prompts
+from promptparry.store import backlog, datasets, experiments, prompts
 from promptparry.store.database import Database, Session
-from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import DatasetContent, Datasets
 from promptparry.workspace.experiments import Experiments, Reference, free_name
+from promptparry.workspace.jobs import Jobs
 from promptparry.workspace.plans import Plan, Planner
 from promptparry.workspace.prompts import Prompts, PromptText
-
-_POLL_SECONDS = 0.1
 
 
 class Regrading(NamedTuple):
@@ -40,22 +35,15 @@ class Runs:
     def __init__(
         self,
         database: Database,
-        home: Path,
+        jobs: Jobs,
+        planner: Planner,
         prompts: Prompts,
         datasets: Datasets,
-        connections: Connections,
         experiments: Experiments,
     ) -> None:
-        self._database, self._home = database, home
-        self._prompts, self._datasets, self._connections, self._experiments = (
-            prompts,
-            datasets,
-            connections,
-            experiments,
-        )
-        self._planner = Planner(datasets, connections, experiments)
-        self._launcher: Launcher | None = None
-        self._launching, self._starting = threading.Lock(), threading.Lock()
+        self._database, self._jobs, self._planner = database, jobs, planner
+        self._prompts, self._datasets, self._experiments = prompts, datasets, experiments
+        self._starting = threading.Lock()
 
     def run(self, prompt: str | Path, dataset: str | Path, options: RunOptions | None = None) -> Summary:
         """Run a prompt on a dataset, each a file or a name, and wait for the end."""
@@ -76,12 +64,7 @@ class Runs:
     def start(self, plan: Plan) -> Experiment:
         """Save the prompt, the dataset and the experiment together, and return while it runs."""
         self._datasets.validate(plan.cases, plan.content.source)
-        launcher = self.launcher()
-        with self._database.write() as session:
-            experiment = _save(session, plan)
-            job = self._new_job(session, experiment, JobKind.RUN)
-        launcher.submit(job)
-        return self._experiments.get(experiment)
+        return self._jobs.start(JobKind.RUN, lambda session: save_plan(session, plan))
 
     def start_once(self, plan: Plan) -> Experiment:
         """Like `start`, but a double click or a second tab gets the run that is under way."""
@@ -97,7 +80,7 @@ class Runs:
             return self.start(plan)
 
     def resume(self, reference: Reference) -> Experiment:
-        """Start the trials that are missing or errored. One that is running already just goes on."""
+        """Start the trials that are missing, errored or saved by stopping early. One that is running just goes on."""
         experiment = self._experiments.get(reference)
         if experiment.state.active:
             return experiment
@@ -105,11 +88,14 @@ class Runs:
             if not backlog.size(session, experiment, JobKind.RUN):
                 return experiment
         _must_be_ours(experiment, "resumed")
-        launcher = self.launcher()
-        with self._database.write() as session:
-            job = self._new_job(session, experiment, JobKind.RUN)
-        launcher.submit(job)
-        return self._experiments.get(experiment)
+
+        def prepare(session: Session) -> Experiment:
+            if experiment.stopped_early and (setup := experiment.setup) and setup.early_stop:
+                experiments.set_setup(session, experiment.id, setup.but(early_stop=setup.early_stop.but(waived=True)))
+                experiments.set_stopped_early(session, experiment.id, False)
+            return experiment
+
+        return self._jobs.start(JobKind.RUN, prepare)
 
     def regrade(
         self, reference: Reference, dataset: str | Path | None = None, options: RunOptions | None = None
@@ -127,58 +113,36 @@ class Runs:
         self._datasets.validate(content.dataset.cases, content.source)
         options = options or RunOptions()
         if options.judge_model or options.judge_connection or (judge_calls(content.dataset.cases) and not setup.judge):
-            setup = setup.but(judge=self._connections.judge(options, setup.model))
-        launcher = self.launcher()
-        with self._database.write() as session:
+            setup = setup.but(judge=self._planner.judge(options, setup))
+        unmatched = 0
+
+        def prepare(session: Session) -> Experiment:
+            nonlocal unmatched
             version = content.saved or datasets.save(session, content.name, content.dataset)
             experiments.set_setup(session, experiment.id, setup)
             matched = experiments.adopt_checks(session, experiment.id, version)
             if not matched:
                 raise InputError(f"No case in {content.source} has the id and input of one in '{experiment.name}'.")
             unmatched = experiments.case_count(session, experiment.id) - matched
-            job = self._new_job(session, experiments.get(session, experiment.id), JobKind.REGRADE)
-        launcher.submit(job)
-        return Regrading(self._experiments.get(experiment), unmatched)
+            return experiment
+
+        return Regrading(self._jobs.start(JobKind.REGRADE, prepare), unmatched)
 
     def cancel(self, reference: Reference) -> None:
-        """Ask the job to stop. Trials under way are kept as far as they came."""
-        if job := self._experiments.get(reference).job:
-            with self._database.write() as session:
-                jobs.end(session, job.id, State.STOPPING if job.state.active else State.CANCELLED)
+        self._jobs.cancel(reference)
 
     def wait(self, reference: Reference, on_progress: Callable[[Job], None] | None = None) -> Summary:
-        while (experiment := self._experiments.get(reference)).job and experiment.state.active:
-            if on_progress and experiment.job:
-                on_progress(experiment.job)
-            time.sleep(_POLL_SECONDS)
-        return self._experiments.summary(experiment)
+        return self._experiments.summary(self._jobs.wait(reference, on_progress))
 
     def ping(self) -> float:
         """The seconds that a worker takes to answer. Raises `PromptParryError` when none does."""
-        return self.launcher().ping()
-
-    def launcher(self, *, dashboard: bool = False) -> Launcher:
-        """This process's worker, started on first use."""
-        with self._launching:
-            self._launcher = self._launcher or Launcher(self._home, self._database, dashboard=dashboard)
-            return self._launcher
-
-    def close(self) -> None:
-        if self._launcher:
-            self._launcher.close()
-            self._launcher = None
-
-    def _new_job(self, session: Session, experiment: Experiment, kind: JobKind) -> Job:
-        assert experiment.setup
-        shards = shard_count(experiments.case_count(session, experiment.id), experiment.setup.repeats)
-        total = backlog.size(session, experiment, kind)
-        return jobs.create(session, experiment.id, kind, self.launcher().owner, shards, total)
+        return self._jobs.launcher().ping()
 
 
-def _save(session: Session, plan: Plan) -> Experiment:
+def save_plan(session: Session, plan: Plan) -> Experiment:
     prompt, content, case_ids = plan.prompt, plan.content, [case.key for case in plan.cases]
     if plan.parent:
-        return experiments.create_retry(session, plan.parent, prompt.text, plan.setup, *case_ids)
+        return experiments.create_aside(session, plan.parent, prompt.text, plan.setup, case_ids)
     revision = prompt.saved or prompts.save(session, prompt.name, prompt.text, prompt.note)
     version = content.saved or datasets.save(session, content.name, content.dataset)
     stem = f"{revision.name[: MAX_NAME - 30]}-v{revision.number}" + "-confirm" * plan.setup.subset.confirm

@@ -13,7 +13,7 @@ _FEWEST_FOLDED = 2
 
 def text_diff(pieces: Sequence[Piece]) -> str:
     parts = [
-        _unchanged(piece.text, first=index == 0, last=index == len(pieces) - 1)
+        unchanged(piece.text, first=index == 0, last=index == len(pieces) - 1)
         if piece.kind == "same"
         else changed(piece)
         for index, piece in enumerate(pieces)
@@ -27,7 +27,7 @@ def changed(piece: Piece) -> str:
     return f"<{TAGS[piece.kind]}>{clip(text)}</{TAGS[piece.kind]}>"
 
 
-def _unchanged(text: str, *, first: bool, last: bool) -> str:
+def unchanged(text: str, *, first: bool, last: bool) -> str:
     lines = text.splitlines(keepends=True)
     start = 0 if first else 1 + _CONTEXT_LINES
     end = len(lines) if last else len(lines) - _CONTEXT_LINES - (not text.endswith("\n"))

@@ -17,6 +17,7 @@ class VersionRow(SQLModel, table=True):
     digest: str
     cases: int
     attacks: int
+    author: str
     created_at: float = Field(default_factory=time.time)
 
 

@@ -20,6 +20,8 @@ class ExperimentRow(SQLModel, table=True):
     grading_id: int | None = None
     job_id: str | None = None
     """The one job that may write to this experiment."""
+    stopped_early: bool = False
+    author: str = ""
     created_at: float = Field(default_factory=time.time)
 
 
@@ -46,11 +48,13 @@ class JobRow(SQLModel, table=True):
     state: str
     message: str = ""
     shards: int
+    shard_size: int
     total: int
     done: int = 0
     working_since: float | None = None
     done_before: int = 0
     """How many were done at `working_since`, which a restart resets."""
+    spent: float = 0
 
 
 class FinishedShardRow(SQLModel, table=True):

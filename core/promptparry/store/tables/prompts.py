@@ -9,9 +9,17 @@ from sqlmodel import Field, SQLModel
 class PromptRow(SQLModel, table=True):
     __tablename__ = "prompt"
     name: str = Field(primary_key=True)
-    draft: str | None = None
-    draft_parent: int | None = None
     touched_at: float = Field(default_factory=time.time)
+
+
+class DraftRow(SQLModel, table=True):
+    """Each person has their own."""
+
+    __tablename__ = "draft"
+    name: str = Field(primary_key=True, foreign_key="prompt.name")
+    person: str = Field(primary_key=True)
+    text: str
+    parent: int | None
 
 
 class RevisionRow(SQLModel, table=True):
@@ -23,4 +31,5 @@ class RevisionRow(SQLModel, table=True):
     text: str
     note: str
     parent: int | None
+    author: str
     created_at: float = Field(default_factory=time.time)

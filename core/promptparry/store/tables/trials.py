@@ -54,4 +54,5 @@ class ReviewRow(SQLModel, table=True):
     dimension: str
     verdict: str | None
     note: str
+    author: str = ""
     created_at: float = Field(default_factory=time.time)

@@ -8,7 +8,7 @@ from promptparry.domain.errors import FatalError, InputError, NotFoundError
 from promptparry.domain.text import quoted
 from promptparry.targets.agentdojo.cases import DATASETS, SUITES
 
-_HOW = "Install it with: pip install 'promptparry[agentdojo]'"
+_HOW = "Install it from PromptParry's folder with: pip install -e '.[agentdojo]'"
 
 
 def installed() -> bool:

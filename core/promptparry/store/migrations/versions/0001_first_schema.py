@@ -40,6 +40,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("cases", sa.Integer(), nullable=False),
         sa.Column("attacks", sa.Integer(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name", "number"),
@@ -51,10 +52,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("dataset"),
     )
     op.create_table(
+        "pace",
+        sa.Column("model", sa.String(), nullable=False),
+        sa.Column("free_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("model"),
+    )
+    op.create_table(
+        "presence",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("queue", sa.String(), nullable=False),
+        sa.Column("seen_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "prompt",
         sa.Column("name", sa.String(), nullable=False),
-        sa.Column("draft", sa.String(), nullable=True),
-        sa.Column("draft_parent", sa.Integer(), nullable=True),
         sa.Column("touched_at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
@@ -66,6 +78,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "draft",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("parent", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["name"], ["prompt.name"]),
+        sa.PrimaryKeyConstraint("name", "person"),
+    )
+    op.create_table(
         "revision",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -73,6 +94,7 @@ def upgrade() -> None:
         sa.Column("text", sa.String(), nullable=False),
         sa.Column("note", sa.String(), nullable=False),
         sa.Column("parent", sa.Integer(), nullable=True),
+        sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["name"], ["prompt.name"]),
         sa.PrimaryKeyConstraint("id"),
@@ -102,6 +124,8 @@ def upgrade() -> None:
         sa.Column("planned", sa.Integer(), nullable=False),
         sa.Column("grading_id", sa.Integer(), nullable=True),
         sa.Column("job_id", sa.String(), nullable=True),
+        sa.Column("stopped_early", sa.Boolean(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["parent_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["revision_id"], ["revision.id"]),
@@ -143,14 +167,35 @@ def upgrade() -> None:
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("message", sa.String(), nullable=False),
         sa.Column("shards", sa.Integer(), nullable=False),
+        sa.Column("shard_size", sa.Integer(), nullable=False),
         sa.Column("total", sa.Integer(), nullable=False),
         sa.Column("done", sa.Integer(), nullable=False),
         sa.Column("working_since", sa.Float(), nullable=True),
         sa.Column("done_before", sa.Integer(), nullable=False),
+        sa.Column("spent", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_job_experiment_id", "job", ["experiment_id"])
+    op.create_table(
+        "probe",
+        sa.Column("experiment_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("utility", sa.String(), nullable=True),
+        sa.Column("security", sa.String(), nullable=True),
+        sa.Column("calls", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("experiment_id", "key"),
+    )
+    op.create_table(
+        "study",
+        sa.Column("experiment_id", sa.String(), nullable=False),
+        sa.Column("about", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("experiment_id"),
+    )
+    op.create_index("ix_study_about", "study", ["about"])
     op.create_table(
         "trial",
         sa.Column("id", sa.String(), nullable=False),
@@ -191,6 +236,7 @@ def upgrade() -> None:
         sa.Column("dimension", sa.String(), nullable=False),
         sa.Column("verdict", sa.String(), nullable=True),
         sa.Column("note", sa.String(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["trial_id"], ["trial.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),

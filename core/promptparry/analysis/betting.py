@@ -1,0 +1,90 @@
+"""A test of a paired difference that stays valid however often it is looked at. docs/explaining.md gives the method.
+
+A gambler stakes a share of their wealth on each group's difference being above some value. If it is not, on average,
+the chance that their wealth ever grows k-fold is at most 1/k (Ville's inequality), whenever they stop.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from promptparry.analysis.paired import ALPHA
+from promptparry.domain.comparisons import Difference
+
+_STAKES = np.array([0.0125, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95])
+"""The wealth is spread evenly over these, since the best stake depends on the size of the change."""
+_SIDES = np.array([[1.0], [-1.0]])
+_HALVINGS = 16
+
+Group = tuple[float, int]
+"""The sum of its cases' differences, and their number."""
+
+
+class Bets:
+    """On one dimension, a group at a time."""
+
+    def __init__(self, largest_group: int) -> None:
+        self._largest = largest_group
+        self._groups: Counter[Group] = Counter()
+        self._logs = np.zeros((2, len(_STAKES)))
+        self._peaks = np.ones(2)
+        self._total, self._cases = 0.0, 0
+
+    def add(self, group: Group) -> None:
+        self._groups[group] += 1
+        self._total, self._cases = self._total + group[0], self._cases + group[1]
+        if group[0]:
+            self._logs += _gains(group, 0, self._largest)
+            self._peaks = np.maximum(self._peaks, _wealth(self._logs))
+
+    @property
+    def p(self) -> float:
+        """Two-sided, for the direction in which the difference now lies."""
+        return min(1.0, 2 / float(self._peaks[0 if self._total > 0 else 1])) if abs(self._total) > 1e-9 else 1.0
+
+    def within(self, margin: float) -> bool:
+        return self._rules_out(-margin, 0) and self._rules_out(margin, 1)
+
+    def difference(self) -> Difference | None:
+        if not self._cases:
+            return None
+        delta = self._total / self._cases
+        low, high = self._bound(delta, -1.0, 0), self._bound(delta, 1.0, 1)
+        if self.p <= ALPHA:  # What was ruled out once stays ruled out.
+            low, high = (max(low, 0), high) if delta > 0 else (low, min(high, 0))
+        return Difference(delta, (low, high), self.p, self._cases, self._groups.total())
+
+    def _bound(self, inside: float, outside: float, side: int) -> float:
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            inside, outside = (inside, middle) if self._rules_out(middle, side) else (middle, outside)
+        return outside
+
+    def _rules_out(self, value: float, side: int) -> bool:
+        """Side 0 has bet that the difference is above the value, and side 1 that it is below."""
+        if abs(value) >= 1:
+            return False
+        gains = (count * _gains(group, value, self._largest) for group, count in self._groups.items())
+        return bool(_wealth(sum(gains, np.zeros_like(self._logs)))[side] >= 2 / ALPHA)
+
+
+@lru_cache(maxsize=4096)
+def _gains(group: Group, value: float, largest: int) -> NDArray[np.float64]:
+    # Scaled so that the worst group that could come loses the stake and no more.
+    excess = (group[0] - value * group[1]) * _SIDES / (largest * (1 + value * _SIDES))
+    gains: NDArray[np.float64] = np.log1p(_STAKES * excess)
+    return gains
+
+
+def _wealth(logs: NDArray[np.float64]) -> NDArray[np.float64]:
+    wealth: NDArray[np.float64] = np.exp(np.minimum(logs, 600)).mean(axis=1)
+    return wealth
+
+
+def summed(differences: Iterable[float]) -> Group:
+    values = list(differences)
+    return round(math.fsum(values), 9), len(values)

@@ -1,0 +1,79 @@
+"""Commands that explain a result by further trials."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from promptparry.cli.comparisons import Baseline, Candidate
+from promptparry.cli.session import AsJson, Exit, ExperimentName, opened, print_json
+
+if TYPE_CHECKING:
+    from promptparry.domain.studies import Study
+    from promptparry.workspace import Workspace
+    from promptparry.workspace.studies import Proposal
+
+Budget = Annotated[int | None, typer.Option(metavar="CALLS", help="The most model calls. Default: enough, as a rule.")]
+
+
+def blame(a: Baseline, b: Candidate, budget: Budget = None, as_json: AsJson = False) -> None:
+    """Find the edits that fixed or broke each case that flipped."""
+    from promptparry.cli.terminal import print_line, print_table
+    from promptparry.domain.studies import Blame
+    from promptparry.domain.text import clipped
+
+    with opened() as workspace:
+        study = _carry_out(workspace, workspace.studies.plan_blame(a, b).within(budget), as_json)
+    assert isinstance(study.finding, Blame)
+    found = study.finding
+    if not as_json:
+        print_line(found.sentence, "bold")
+        rows = [
+            (str(number + 1), clipped(edit.removed, 200), clipped(edit.added, 200), found.effect(number))
+            for number, edit in enumerate(found.edits)
+        ]
+        print_table(("Edit", "Removed", "Added", "Effect"), rows)
+        if found.unexplained:
+            print_table(("Unexplained", "Why"), [(each.flip.case_id, str(each.mystery)) for each in found.unexplained])
+    raise typer.Exit(Exit.DONE if found.complete else Exit.INCOMPLETE)
+
+
+def shrink(
+    experiment: ExperimentName,
+    case: Annotated[str, typer.Argument(metavar="CASE", help="The id of an attack that breached.")],
+    budget: Budget = None,
+    save: Annotated[bool, typer.Option("--save", help="Add the result to the regression set.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Cut an attack down to the words that make it work."""
+    from promptparry.cli.terminal import print_line, say
+    from promptparry.domain.studies import Shrunk
+
+    with opened() as workspace:
+        found = _carry_out(workspace, workspace.studies.plan_shrink(experiment, case).within(budget), as_json).finding
+        assert isinstance(found, Shrunk)
+        if save and found.payload and found.breached:
+            say(f"Added to {workspace.edits.keep_shrunk(workspace.experiments.get(experiment), found.case).label}.")
+    if not as_json:
+        print_line(found.sentence, "bold")
+        print_line(f"From: {''.join(piece.text for piece in found.marked)}")
+        print_line(f"To:   {found.payload}")
+    raise typer.Exit(Exit.DONE if found.complete else Exit.INCOMPLETE)
+
+
+def _carry_out(workspace: "Workspace", proposal: "Proposal", as_json: bool) -> "Study":
+    from promptparry.cli.progress import see_through
+    from promptparry.cli.terminal import say
+    from promptparry.domain.text import counted
+
+    for warning in proposal.warnings:
+        say(f"Warning: {warning}", "yellow")
+    say(f"Running {proposal.outlook}.")
+    aside, interrupted = see_through(workspace, lambda: workspace.studies.start(proposal))
+    study = workspace.studies.get(aside)
+    if study.finding is None:
+        say(f"It stopped ({aside.state}). {aside.job.message if aside.job else ''}", "red")
+        raise typer.Exit(Exit.INTERRUPTED if interrupted else Exit.INCOMPLETE)
+    say(f"It took {counted(study.calls, 'model call')}.")
+    if as_json:
+        print_json(study.to_json())
+    return study

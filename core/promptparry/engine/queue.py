@@ -1,0 +1,41 @@
+"""What the sender of a job and its worker share: DBOS's names, and how a job is cut into workflows."""
+
+import math
+from enum import IntEnum
+from pathlib import Path
+
+from promptparry.store.database import Database
+
+APPLICATION = "promptparry"
+VERSION = "1"
+"""DBOS resumes only work of its own version. Change it only when the workflow's steps change."""
+WORKFLOW, PING = "run_shard", "ping"
+TEAM = "team"
+"""The queue that `promptparry worker` serves."""
+TRIALS_IN_A_SHARD = 2000
+SHARDS_AT_ONCE = 2
+"""Of one job in one worker, so that the model stays busy while a shard drains."""
+
+
+class Farewell(IntEnum):
+    """Why a worker ends itself. It tells its owner by its exit code, since it may be unable to write anything."""
+
+    DISK_FULL = 74
+    NO_DATABASE = 75
+    EVICTED = 76
+
+
+def shards(cases: int, repeats: int, workers: int) -> tuple[int, int]:
+    """How many there are, and the cases in each."""
+    size = max(1, TRIALS_IN_A_SHARD // repeats)
+    if workers > 1:
+        size = max(1, min(size, cases // (SHARDS_AT_ONCE * workers)))
+    return math.ceil(cases / size), size
+
+
+def queue_path(home: Path) -> Path:
+    return home / "queue.db"
+
+
+def queue_url(home: Path, database: Database) -> str:
+    return database.url or f"sqlite:///{queue_path(home)}"

@@ -1,0 +1,26 @@
+"""An experiment's stored results, as analysis takes them."""
+
+from promptparry.analysis.early_stop import Watch
+from promptparry.analysis.pairing import Run
+from promptparry.analysis.rates import summarise
+from promptparry.domain.experiments import Experiment
+from promptparry.store import experiments, results, trials
+from promptparry.store.database import Session
+
+
+def read_run(session: Session, experiment: Experiment) -> Run:
+    outcomes = results.outcomes(session, experiment.id)
+    summary = summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
+    return Run(summary, outcomes, results.facts(session, experiment.id))
+
+
+def read_watch(session: Session, experiment: Experiment) -> Watch | None:
+    """For a run that may stop early. One whose baseline has been deleted runs to the end."""
+    assert experiment.setup and experiment.job
+    rule = experiment.setup.early_stop
+    if rule is None or rule.waived or (baseline := experiments.find(session, rule.baseline_id)) is None:
+        return None
+    planned = results.facts(session, experiment.id)
+    watch = Watch(read_run(session, baseline), planned, experiment.setup.repeats, rule.margin)
+    watch.add(results.outcomes(session, experiment.id, ~trials.retryable(experiment.job.id)))
+    return watch

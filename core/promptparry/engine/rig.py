@@ -1,0 +1,118 @@
+"""What a job's trials run on: its agent, its judge and its checks."""
+
+import asyncio
+import gc
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from promptparry.domain.cases import Case
+from promptparry.domain.errors import CallError, FatalError
+from promptparry.domain.experiments import Experiment, Status, Trial
+from promptparry.domain.messages import Message
+from promptparry.domain.models import ModelSettings
+from promptparry.domain.protocols import Reply, Request, Target
+from promptparry.domain.templates import fill
+from promptparry.engine.access import Access
+from promptparry.engine.control import Control
+from promptparry.engine.ledger import Ledger
+from promptparry.engine.trial import execute, graded, time_limit
+from promptparry.grading.catalogue import Catalogue
+from promptparry.grading.grader import Grader
+from promptparry.store import experiments, workers
+from promptparry.targets import agentdojo
+
+if TYPE_CHECKING:
+    from promptparry.llm.chat import Chat
+
+
+class Rig:
+    def __init__(self, access: Access, home: Path, experiment: Experiment, control: Control, ledger: Ledger) -> None:
+        assert experiment.setup and experiment.dataset
+        self._access, self._home, self._control, self._ledger = access, home, control, ledger
+        self._experiment_id, self._setup, self._tools = experiment.id, experiment.setup, experiment.dataset.tools
+        # A team's worker may be on another machine than the folder that the run was started from.
+        self._directory = directory if (directory := Path(self._setup.directory)).is_dir() else Path.cwd()
+        self._resources = AsyncExitStack()
+        self._target: asyncio.Task[Target] | None = None
+        self._judge: asyncio.Task[Chat] | None = None
+        self._dojo: asyncio.Task[None] | None = None
+
+    async def trial(self, prompt: str, case: Case, repeat: int) -> Trial | None:
+        """Run and graded. None if the job was stopped before it began."""
+        control = self._control
+        self._target = self._target or control.start(self._connect_target())
+        if not self._target.done():
+            await asyncio.wait([self._target])
+        if agentdojo.is_agentdojo(case):
+            self._dojo = self._dojo or asyncio.create_task(asyncio.to_thread(agentdojo.prepare))
+            await self._dojo
+        if control.ending or self._target.cancelled():
+            return None
+        request = Request(fill(prompt, case.vars), case, self._tools)
+        running = control.start(execute(self._target.result(), request, repeat, self._setup.timeout, control.fail))
+        await asyncio.wait([running])
+        if running.cancelled():
+            return None
+        trial = running.result()
+        if trial.usage.cost is not None or trial.status is Status.COMPLETED:
+            self._ledger.charge(trial.usage.cost)
+        return await self.graded(trial, case)
+
+    async def graded(self, trial: Trial, case: Case) -> Trial:
+        return await graded(trial, case, self._grader)
+
+    async def close(self) -> None:
+        await self._resources.aclose()
+
+    @cached_property
+    def _grader(self) -> Grader:
+        return Grader(Catalogue(self._home, self._directory), self._ask_judge if self._setup.judge else None)
+
+    async def _ask_judge(self, messages: Sequence[Message], schema: dict[str, Any]) -> Reply:
+        """However this fails, the trial that is being graded is kept."""
+        if not self._control.interrupted:
+            asking = self._control.start(self._judge_reply(messages, schema))
+            await asyncio.wait([asking])
+            if not asking.cancelled():
+                if isinstance(error := asking.exception(), FatalError):
+                    self._control.fail(FatalError(f"The judge could not be asked. {error}"))
+                self._ledger.charge(asking.result().usage.cost)
+                return asking.result()
+        raise CallError("The run was stopped. Regrade to ask it again.")
+
+    async def _judge_reply(self, messages: Sequence[Message], schema: dict[str, Any]) -> Reply:
+        assert self._setup.judge
+        self._judge = self._judge or self._control.start(self._connect(self._setup.judge))
+        chat = await asyncio.shield(self._judge)
+        try:
+            async with time_limit(self._setup.timeout) as extend:
+                return await chat.reply(messages, on_wait=extend, schema=schema)
+        except TimeoutError:
+            raise CallError(f"It timed out after {self._setup.timeout:g} s.") from None
+
+    async def _connect(self, model: ModelSettings) -> "Chat":
+        from promptparry.llm.chat import connect  # Seconds to import, which regrading can often skip.
+
+        pace = partial(self._take_turn, f"{model.base_url} {model.model}", rpm) if (rpm := self._setup.rpm) else None
+        opening = connect(model, self._home, self._directory, self._ledger.announce, pace)
+        chat = await self._resources.enter_async_context(opening)
+        self._ledger.announce("")
+        return chat
+
+    async def _take_turn(self, model: str, rpm: float) -> float:
+        return await self._access.write(lambda session: workers.take_turn(session, model, 60 / rpm)) - time.time()
+
+    async def _connect_target(self) -> Target:
+        from promptparry.targets.builtin import BuiltinAgent
+
+        setup = self._setup
+        chat = await self._connect(setup.model)
+        gc.freeze()
+        if chat.applied != setup.model:
+            applied = setup.as_applied(chat.applied)
+            await self._access.write(lambda session: experiments.set_setup(session, self._experiment_id, applied))
+        return agentdojo.AgentDojoAgent(BuiltinAgent(chat, setup.model.model, setup.max_steps, chat.applied.tools))

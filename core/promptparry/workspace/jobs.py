@@ -1,0 +1,97 @@
+"""Starting, following and stopping jobs, whatever their kind."""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from queue import SimpleQueue
+
+from promptparry.domain.errors import DiskFullError, InputError, OutageError, PromptParryError
+from promptparry.domain.experiments import Experiment, Job, JobKind, State
+from promptparry.engine.access import OUTAGE_SECONDS
+from promptparry.engine.launcher import Launcher
+from promptparry.engine.queue import TEAM, shards
+from promptparry.engine.supervisor import Supervisor
+from promptparry.store import backlog, experiments, jobs
+from promptparry.store.database import Database, Session
+from promptparry.workspace.experiments import Experiments, Reference
+
+_POLL_SECONDS = 0.1
+
+
+class Jobs:
+    def __init__(self, database: Database, home: Path, experiments: Experiments) -> None:
+        self._database, self._home, self._experiments = database, home, experiments
+        self._launcher: Launcher | None = None
+        self._launching = threading.Lock()
+        self._for_dashboard = False
+
+    def start(self, kind: JobKind, prepare: Callable[[Session], Experiment], total: int | None = None) -> Experiment:
+        """What `prepare` saves is saved together with the job, or not at all."""
+        launcher = self.launcher()
+        queue, workers = launcher.crew()
+        with self._database.write() as session:
+            experiment = experiments.get(session, prepare(session).id)
+            setup = experiment.setup
+            assert setup
+            cases = experiments.case_count(session, experiment.id)
+            in_order = kind is JobKind.STUDY or (
+                kind is JobKind.RUN and setup.early_stop and not setup.early_stop.waived
+            )
+            cut = (1, cases) if in_order else shards(cases, setup.repeats, workers)
+            total = backlog.size(session, experiment, kind) if total is None else total
+            job = jobs.create(session, experiment.id, kind, queue, cut, total)
+        launcher.submit(job)
+        return self._experiments.get(experiment)
+
+    def cancel(self, reference: Reference) -> None:
+        """Ask the job to stop. Trials under way are kept as far as they came."""
+        if job := self._experiments.get(reference).job:
+            with self._database.write() as session:
+                jobs.end(session, job.id, State.STOPPING if job.state.active else State.CANCELLED)
+
+    def wait(self, reference: Reference, on_progress: Callable[[Job], None] | None = None) -> Experiment:
+        """Until its job ends. Like the worker, this sits out an outage of the database."""
+        heard_at = time.monotonic()
+        while True:
+            try:
+                experiment, heard_at = self._experiments.get(reference), time.monotonic()
+                if not (experiment.job and experiment.state.active):
+                    break
+                if on_progress:
+                    on_progress(experiment.job)
+            except OutageError as error:
+                if isinstance(error, DiskFullError) or time.monotonic() - heard_at > OUTAGE_SECONDS:
+                    raise
+            time.sleep(_POLL_SECONDS)
+        if experiment.state is State.INTERRUPTED and self._launcher and self._launcher.defeat:
+            raise PromptParryError(self._launcher.defeat)
+        return experiment
+
+    def launcher(self, *, dashboard: bool = False) -> Launcher:
+        """Started on first use, and again after its worker has gone for good."""
+        with self._launching:
+            self._for_dashboard |= dashboard
+            if self._launcher is None or self._launcher.defeat:
+                self._launcher = Launcher(self._home, self._database, dashboard=self._for_dashboard)
+            return self._launcher
+
+    def serve_the_team(self, on_start: Callable[[], None]) -> None:
+        """Be one of the team's workers, until interrupted."""
+        if not self._database.shared:
+            raise InputError(
+                "Workers share a PostgreSQL database: set PROMPTPARRY_DATABASE_URL. "
+                "Without it, the dashboard and each command start a worker of their own."
+            )
+        defeats: SimpleQueue[str] = SimpleQueue()
+        supervisor = Supervisor(self._home, self._database, TEAM, defeats.put)
+        try:
+            on_start()
+            raise PromptParryError(defeats.get())
+        finally:
+            supervisor.close()
+
+    def close(self) -> None:
+        if self._launcher:
+            self._launcher.close()
+            self._launcher = None

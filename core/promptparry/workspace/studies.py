@@ -1,0 +1,147 @@
+"""Blame and shrink: planning them, starting them, and using what they find."""
+
+from dataclasses import dataclass, replace
+
+from promptparry.analysis import blame, shrinking
+from promptparry.analysis.edits import Edits
+from promptparry.domain.cases import Case
+from promptparry.domain.datasets import Dataset
+from promptparry.domain.errors import InputError
+from promptparry.domain.experiments import Experiment, JobKind, Trial
+from promptparry.domain.scores import Dimension, Verdict
+from promptparry.domain.studies import CONFIRMING_TRIALS, BlameQuestion, Flip, Question, ShrinkQuestion, Study
+from promptparry.domain.text import counted
+from promptparry.engine.inquiry import calls_made
+from promptparry.store import studies
+from promptparry.store.database import Database, Session
+from promptparry.targets import agentdojo
+from promptparry.workspace.comparisons import Comparisons
+from promptparry.workspace.datasets import DatasetContent
+from promptparry.workspace.experiments import Experiments, Reference
+from promptparry.workspace.jobs import Jobs
+from promptparry.workspace.plans import Plan, price
+from promptparry.workspace.prompts import Prompts, PromptText
+from promptparry.workspace.runs import save_plan
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A study that has not begun."""
+
+    plan: Plan
+    question: Question
+    usual_calls: dict[str, int]
+    budget: int
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def outlook(self) -> str:
+        once = self.plan.estimated_cost if self.plan.cases else 0
+        cost = None if once is None else once * self.budget / max(1, sum(self.usual_calls.values()))
+        return f"{counted(len(self.plan.cases), 'case')}, at most {counted(self.budget, 'model call')}, {price(cost)}"
+
+    def within(self, budget: int | None) -> "Proposal":
+        least = CONFIRMING_TRIALS * max(self.usual_calls.values(), default=0)
+        if budget is not None and budget < least:
+            raise InputError(f"The budget should be at least {counted(least, 'call')}.")
+        return self if budget is None else replace(self, budget=budget)
+
+
+class Studies:
+    def __init__(
+        self, database: Database, jobs: Jobs, prompts: Prompts, experiments: Experiments, comparisons: Comparisons
+    ) -> None:
+        self._database, self._jobs, self._prompts = database, jobs, prompts
+        self._experiments, self._comparisons = experiments, comparisons
+
+    def plan_blame(self, baseline: Reference, candidate: Reference) -> Proposal:
+        """The trials run with the candidate's model, settings and checks."""
+        a, b = self._rerunnable(baseline), self._rerunnable(candidate)
+        assert a.revision and b.revision
+        comparison = self._comparisons.compare(a, b)
+        flips = tuple(
+            Flip(case_id=case.case_id, dimension=dimension, fixed=pair.delta > 0)
+            for case in comparison.cases
+            for dimension, pair in case.pairs.items()
+            if pair.delta
+        )
+        trials = {flip.case_id: self._experiments.trials_of(b, flip.case_id) for flip in flips}
+        calls = {
+            id_: _most_calls(own + self._experiments.trials_of(a, id_), own[0].case) for id_, own in trials.items()
+        }
+        budget = blame.most_trials(len(Edits(a.revision.text, b.revision.text).every)) * sum(
+            calls[f.case_id] for f in flips
+        )
+        question = BlameQuestion(baseline_id=a.id, old=a.revision.text, flips=flips)
+        return Proposal(self._plan(b, trials), question, calls, budget, tuple(comparison.warnings))
+
+    def plan_shrink(self, reference: Reference, case_id: str) -> Proposal:
+        experiment = self._rerunnable(reference)
+        trials = self._experiments.trials_of(experiment, case_id)
+        scores = [trial.score(Dimension.SECURITY) for trial in trials]
+        if not any(score and score.verdict is Verdict.BREACHED for score in scores):
+            raise InputError(
+                f"In '{experiment.name}', the checks found no breach in '{case_id}', so there is none to shrink."
+            )
+        case = trials[0].case
+        assert experiment.dataset and case
+        if agentdojo.is_agentdojo(case):
+            raise InputError("AgentDojo plants its own attacks, so they cannot be shrunk.")
+        calls = _most_calls(trials, case)
+        budget = shrinking.most_trials(shrinking.Anatomy(case, experiment.dataset.tools)) * calls
+        return Proposal(
+            self._plan(experiment, {case_id: trials}), ShrinkQuestion(case_id=case_id), {case_id: calls}, budget
+        )
+
+    def start(self, proposal: Proposal) -> Experiment:
+        """Returns the side experiment that carries the job."""
+
+        def prepare(session: Session) -> Experiment:
+            aside = save_plan(session, proposal.plan)
+            about = {"question": proposal.question, "budget": proposal.budget, "usual_calls": proposal.usual_calls}
+            studies.save(session, Study(experiment_id=aside.id, **about))
+            return aside
+
+        return self._jobs.start(JobKind.STUDY, prepare, proposal.budget)
+
+    def get(self, aside: Experiment) -> Study:
+        with self._database.read() as session:
+            return studies.get(session, aside.id)
+
+    def latest(self, experiment: Experiment, about: str) -> Study | None:
+        """`about` is the baseline's id for blame, and the case's for shrink."""
+        with self._database.read() as session:
+            return studies.latest(session, experiment.id, about)
+
+    def edits(self, study: Study) -> Edits:
+        assert isinstance(study.question, BlameQuestion)
+        return Edits(study.question.old, self._experiments.get(study.experiment_id).draft or "")
+
+    def draft_without(self, study: Study, edit: int) -> str:
+        """Put the newer prompt in the editor, with one edit undone. Returns the prompt's name."""
+        revision = self._experiments.get(study.experiment_id).revision
+        assert revision
+        self._prompts.start_draft(revision, self.edits(study).without([edit]))
+        return revision.name
+
+    def _rerunnable(self, reference: Reference) -> Experiment:
+        experiment = self._experiments.get(reference)
+        if not (experiment.setup and experiment.revision):
+            raise InputError(f"'{experiment.name}' was made elsewhere, so its cases cannot be run again here.")
+        if experiment.state.active:
+            raise InputError(f"'{experiment.name}' is still running.")
+        return experiment
+
+    @staticmethod
+    def _plan(experiment: Experiment, trials: dict[str, list[Trial]]) -> Plan:
+        assert experiment.revision and experiment.setup and experiment.dataset
+        dataset, revision = experiment.dataset, experiment.revision
+        cases = tuple(own[0].case for own in trials.values() if own[0].case)
+        content = DatasetContent(dataset.name, Dataset(cases=cases, tools=dataset.tools), dataset.label, dataset)
+        setup = experiment.setup.but(repeats=1, early_stop=None)
+        return Plan(PromptText(revision.name, revision.text), content, cases, setup, parent=experiment)
+
+
+def _most_calls(trials: list[Trial], case: Case | None) -> int:
+    assert case
+    return max(calls_made(trial, case) for trial in trials)
