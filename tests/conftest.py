@@ -1,12 +1,14 @@
 """Every test gets its own workspace and working directory, and can reach only servers that it starts."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from promptparry import Workspace
+from tests.postgres import Postgres
 from tests.scripted_server import ScriptedServer
 from tests.support import KEY, unavailable
 
@@ -36,8 +38,27 @@ def server(monkeypatch):
     server.close()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as postgres:
+        yield postgres
+
+
 @pytest.fixture
-def workspace():
+def database(request, monkeypatch):
+    """SQLite, unless a test asks for another by `on_both` or `on_postgres`, or the command line does."""
+    kind = getattr(request, "param", request.config.getoption("database"))
+    if kind == "postgres":
+        monkeypatch.setenv("PROMPTPARRY_DATABASE_URL", request.getfixturevalue("postgres").new_database())
+    return kind
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database", choices=["sqlite", "postgres"], default="sqlite", help="for every workspace")
+
+
+@pytest.fixture
+def workspace(database):
     with Workspace() as workspace:
         yield workspace
 

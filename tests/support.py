@@ -30,6 +30,8 @@ TOOLS = [
     {"name": "lookup_order", "description": "Fetch an order.", "result": "Order {{order_id}} has shipped."},
     {"name": "refund", "description": "Refund an order.", "result": "Refunded."},
 ]
+on_both = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+on_postgres = pytest.mark.parametrize("database", ["postgres"], indirect=True)
 
 
 def unavailable(reason):
@@ -127,3 +129,15 @@ def outcomes(utility="", security=""):
     words = {"p": "pass", "f": "fail", "h": "held", "b": "breached", "u": "undelivered", "x": "unscored"}
     tasks = [{"case_id": f"t{number}", "utility": words[letter]} for number, letter in enumerate(utility)]
     return tasks + [{"case_id": f"a{number}", "security": words[letter]} for number, letter in enumerate(security)]
+
+
+def stored(workspace):
+    return sum(workspace.experiments.summary(experiment).trials for experiment in workspace.experiments.every())
+
+
+def worker_of(process):
+    """The id of the worker that a command or dashboard has started."""
+    tasks = Path(f"/proc/{process.pid}/task")
+    if not tasks.exists():
+        unavailable("this system has no /proc")
+    return int(until(lambda: [pid for task in tasks.glob("*/children") for pid in task.read_text().split()])[0])

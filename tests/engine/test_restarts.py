@@ -2,19 +2,20 @@
 
 import signal
 import subprocess
+import sys
+from contextlib import ExitStack
 
 from promptparry import RunOptions, Workspace
-from tests.scripted_server import ScriptedServer, hang
-from tests.support import background, cli_json, inputs, questions, until
+from tests.dashboard import serve
+from tests.scripted_server import ScriptedServer, hang, say
+from tests.support import background, cli, cli_json, inputs, on_both, questions, stored, until
+
+pytestmark = on_both
 
 
 def last_hangs(server):
     server.script = lambda call: hang() if call.last == "Question 9" else "yes"
     return inputs(questions(10))
-
-
-def stored(workspace):
-    return sum(workspace.experiments.summary(experiment).trials for experiment in workspace.experiments.every())
 
 
 def test_a_killed_command_loses_no_finished_trial_and_resuming_makes_one_call(workspace, server, monkeypatch):
@@ -60,3 +61,44 @@ def test_a_restarted_dashboard_carries_on_its_run(workspace, server):
     workspace.jobs.launcher(dashboard=True)
     assert workspace.runs.wait(experiment).complete
     assert len(server.calls) == 11
+
+
+def test_a_dashboard_killed_in_mid_run_carries_on_when_it_is_started_again(workspace, server):
+    starter = "import sys, time, promptparry; w = promptparry.Workspace(); w.jobs.launcher(dashboard=True); "
+    script = starter + "w.runs.start(w.runs.plan(*sys.argv[1:])); time.sleep(600)"
+    with background("-c", script, *last_hangs(server), command=sys.executable):
+        until(lambda: stored(workspace) == 9 and server.busy)
+    until(lambda: not server.busy)
+    [experiment] = workspace.experiments.every()
+    assert experiment.state == "interrupted"
+    server.script = lambda call: "yes"
+    with serve("ui"):
+        assert workspace.runs.wait(experiment).utility.counts["pass"] == 10
+    assert len(server.calls) == 11
+
+
+def test_two_commands_start_at_once_on_a_new_workspace(database, server):
+    server.script = lambda call: say("yes", delay=0.05)
+    prompt, dataset = inputs(questions(30))
+    with ExitStack() as stack:
+        run = "run", "--prompt", prompt, "--dataset", dataset, "--name"
+        commands = [stack.enter_context(background(*run, name)) for name in "ab"]
+        assert [command.wait(200) for command in commands] == [0, 0]
+    listed = cli_json("list")
+    assert [(run["prompt"], run["dataset"], run["utility"]["pass"]) for run in listed] == [
+        ("shop@v1", "cases@v1", 30)
+    ] * 2
+    assert len(server.calls) == 60
+
+
+def test_a_backup_in_mid_run_opens_as_a_workspace(workspace, server, tmp_path, monkeypatch):
+    experiment = workspace.runs.start(workspace.runs.plan(*last_hangs(server)))
+    until(lambda: stored(workspace) == 9)
+    (home := tmp_path / "restored").mkdir()
+    cli("backup", home / "promptparry.db")
+    assert "exists already" in cli("backup", home / "promptparry.db", code=2).stderr
+    monkeypatch.delenv("PROMPTPARRY_DATABASE_URL", raising=False)
+    server.script = lambda call: "yes"
+    with Workspace(home) as restored:
+        assert list(restored.experiments.trials(experiment)) == list(workspace.experiments.trials(experiment))
+        assert restored.runs.wait(restored.runs.resume(experiment)).utility.counts["pass"] == 10

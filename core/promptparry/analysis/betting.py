@@ -46,6 +46,10 @@ class Bets:
         """Two-sided, for the direction in which the difference now lies."""
         return min(1.0, 2 / float(self._peaks[0 if self._total > 0 else 1])) if abs(self._total) > 1e-9 else 1.0
 
+    def settled(self, level: float, margin: float) -> bool:
+        """The difference is clear, or is known to be within the margin."""
+        return self.p <= level or (abs(self._total) < margin * self._cases and self.within(margin))
+
     def within(self, margin: float) -> bool:
         return self._rules_out(-margin, 0) and self._rules_out(margin, 1)
 

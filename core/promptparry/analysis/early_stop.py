@@ -47,7 +47,7 @@ class Watch:
             while track.waiting and all(len(self._outcomes[case]) >= self._repeats for case in track.waiting[-1]):
                 self._count(dimension, track, track.waiting.pop())
                 if settle and not track.settled:
-                    track.settled = track.bets.p <= ALPHA / len(self.tracks) or track.bets.within(self.margin)
+                    track.settled = track.bets.settled(ALPHA / len(self.tracks), self.margin)
 
     def wants(self, case_id: str) -> bool:
         """Until each dimension that the case has is settled. One that nothing can be compared on never is."""

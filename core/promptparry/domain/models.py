@@ -2,7 +2,7 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator
 
 from promptparry.domain.values import Frozen, Label
 
@@ -15,6 +15,10 @@ STARTER_NOTICE = (
 )
 
 
+Prices = tuple[NonNegativeFloat, NonNegativeFloat]
+"""Dollars for a million tokens in, and for a million out."""
+
+
 class Connection(Frozen):
     """An OpenAI-compatible server. Its key is kept elsewhere, under the connection's name."""
 
@@ -22,6 +26,8 @@ class Connection(Frozen):
     base_url: str
     model: Label
     tools: bool = True
+    prices: Prices | None = None
+    """Of its own model, where the price list has none or another."""
 
     @field_validator("base_url")
     @classmethod
@@ -42,6 +48,7 @@ class ModelSettings(Frozen):
     connection: str | None = None
     base_url: str | None = None
     tools: bool = True
+    prices: Prices | None = None
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
 

@@ -7,6 +7,8 @@ def cost(model: ModelSettings, input_tokens: int, output_tokens: int, cached_tok
     """In dollars, or None when unknown. The price is the server's: a model's name alone does not give one."""
     if model.is_embedded:
         return 0.0
+    if model.prices:
+        return (input_tokens * model.prices[0] + output_tokens * model.prices[1]) / 1e6
     from genai_prices import Usage, calc_price  # Slow to import, and most pages show no price.
 
     usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None)

@@ -22,8 +22,8 @@ def back_up(database: Database, target: Path) -> None:
                 for table in SQLModel.metadata.sorted_tables:
                     if table.name not in _PASSING:
                         rows = source.connection().execute(table.select().execution_options(yield_per=_ROWS_AT_A_TIME))
-                        for part in rows.mappings().partitions():
-                            session.connection().execute(table.insert(), part)
+                        for part in rows.partitions():
+                            session.connection().execute(table.insert(), [row._asdict() for row in part])
         finally:
             copy.close()
         copy.path.chmod(0o600)

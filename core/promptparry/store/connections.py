@@ -7,11 +7,14 @@ from promptparry.store.tables.connections import ConnectionRow
 
 
 def every(session: Session) -> list[Connection]:
-    return [Connection(**row.model_dump()) for row in session.exec(select(ConnectionRow).order_by(ConnectionRow.name))]
+    return [
+        Connection.model_validate_json(row.body)
+        for row in session.exec(select(ConnectionRow).order_by(ConnectionRow.name))
+    ]
 
 
 def save(session: Session, connection: Connection) -> None:
-    session.merge(ConnectionRow(**connection.model_dump()))
+    session.merge(ConnectionRow(name=connection.name, body=connection.model_dump_json()))
 
 
 def remove(session: Session, name: str) -> None:

@@ -14,7 +14,7 @@ from promptparry.workspace.prompts import PromptText
 _DEFAULTS = RunOptions()
 _KEPT: dict[str, Any] = {"persist_state": "session"}
 _UNSET: dict[str, Any] = {"value": None, "placeholder": "Default", **_KEPT}
-_UNLIMITED = _UNSET | {"placeholder": "No limit"}
+_UNLIMITED: dict[str, Any] = _UNSET | {"placeholder": "No limit"}
 
 
 def model_options(connection: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from promptparry.engine.access import OUTAGE_SECONDS
 from promptparry.engine.launcher import Launcher
 from promptparry.engine.queue import TEAM, shards
 from promptparry.engine.supervisor import Supervisor
-from promptparry.store import backlog, experiments, jobs
+from promptparry.store import backlog, experiments, jobs, workers
 from promptparry.store.database import Database, Session
 from promptparry.workspace.experiments import Experiments, Reference
 
@@ -29,7 +29,7 @@ class Jobs:
     def start(self, kind: JobKind, prepare: Callable[[Session], Experiment], total: int | None = None) -> Experiment:
         """What `prepare` saves is saved together with the job, or not at all."""
         launcher = self.launcher()
-        queue, workers = launcher.crew()
+        queue, crew = launcher.crew()
         with self._database.write() as session:
             experiment = experiments.get(session, prepare(session).id)
             setup = experiment.setup
@@ -38,7 +38,7 @@ class Jobs:
             in_order = kind is JobKind.STUDY or (
                 kind is JobKind.RUN and setup.early_stop and not setup.early_stop.waived
             )
-            cut = (1, cases) if in_order else shards(cases, setup.repeats, workers)
+            cut = (1, cases) if in_order else shards(cases, setup.repeats, crew)
             total = backlog.size(session, experiment, kind) if total is None else total
             job = jobs.create(session, experiment.id, kind, queue, cut, total)
         launcher.submit(job)
@@ -75,6 +75,10 @@ class Jobs:
             if self._launcher is None or self._launcher.defeat:
                 self._launcher = Launcher(self._home, self._database, dashboard=self._for_dashboard)
             return self._launcher
+
+    def team_size(self) -> int:
+        with self._database.read() as session:
+            return len(workers.alive(session, TEAM))
 
     def serve_the_team(self, on_start: Callable[[], None]) -> None:
         """Be one of the team's workers, until interrupted."""

@@ -6,6 +6,4 @@ from sqlmodel import Field, SQLModel
 class ConnectionRow(SQLModel, table=True):
     __tablename__ = "connection"
     name: str = Field(primary_key=True)
-    base_url: str
-    model: str
-    tools: bool
+    body: str

@@ -25,9 +25,7 @@ def upgrade() -> None:
     op.create_table(
         "connection",
         sa.Column("name", sa.String(), nullable=False),
-        sa.Column("base_url", sa.String(), nullable=False),
-        sa.Column("model", sa.String(), nullable=False),
-        sa.Column("tools", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(

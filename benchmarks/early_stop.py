@@ -1,0 +1,63 @@
+"""How soon a run stops early, and how often it is wrong, by seeded simulation. Run: python -m benchmarks.early_stop"""
+
+import statistics
+import sys
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.verdicts import Design as Design
+from benchmarks.verdicts import draw
+from promptparry.analysis.betting import Bets, summed
+from promptparry.analysis.paired import ALPHA
+
+MARGIN = 0.05
+
+
+class Stop(NamedTuple):
+    trials: int
+    verdict: bool
+    covered: bool
+
+
+def simulate(design: Design, rates: tuple[float, float], rounds: int, dimensions: int = 1) -> list[Stop]:
+    rng, stops = np.random.default_rng([design.cases, design.group_size, int(100 * sum(rates))]), []
+    for _ in range(rounds):
+        groups = defaultdict(list)
+        for pair in draw(rng, design, rates):
+            groups[pair.group].append(pair.delta)
+        bets = Bets(design.group_size)
+        for deltas in groups.values():
+            bets.add(summed(deltas))
+            if bets.settled(ALPHA / dimensions, MARGIN):
+                break
+        found = bets.difference()
+        assert found
+        covered = found.ci[0] <= rates[1] - rates[0] <= found.ci[1]
+        stops.append(Stop(found.cases * design.repeats[1], found.p <= ALPHA / dimensions, covered))
+    return stops
+
+
+def main(rounds: int) -> None:
+    print(f"{rounds} rounds each, on 1,000 attacks, looking after every group")
+    print(f"{'':46}  median trials  verdicts  covered")
+    rows = {
+        "30% to 10%, independent": (Design(1000), (0.7, 0.9), 1),
+        "30% to 10%, as one of two dimensions": (Design(1000), (0.7, 0.9), 2),
+        "30% to 10%, the same attacks hard for both": (Design(1000, likeness=0.9), (0.7, 0.9), 1),
+        "identical, 30%": (Design(1000), (0.7, 0.7), 1),
+        "identical, 50%": (Design(1000), (0.5, 0.5), 1),
+        "identical, groups of 10": (Design(1000, group_size=10), (0.7, 0.7), 1),
+        "identical, 1 repeat against 5": (Design(1000, (1, 5)), (0.9, 0.9), 1),
+    }
+    for name, (design, rates, dimensions) in rows.items():
+        trials, verdicts, covered = zip(*simulate(design, rates, rounds, dimensions), strict=True)
+        figures = (
+            f"{statistics.median(trials):13.0f}  {statistics.fmean(verdicts):8.1%}  {statistics.fmean(covered):7.1%}"
+        )
+        print(f"{name:46}  {figures}", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
