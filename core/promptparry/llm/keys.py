@@ -12,8 +12,8 @@ from promptparry.domain.settings import Settings
 
 
 class KeyFile:
-    def __init__(self, home: Path) -> None:
-        self.path = home / "keys.json"
+    def __init__(self, home: Path, file_name: str = "keys.json") -> None:
+        self.path = home / file_name
 
     def get(self, name: str, base_url: str) -> str | None:
         """The key, if it was saved for this address. It is never sent to another."""
@@ -33,6 +33,11 @@ class KeyFile:
     def _read(self) -> dict[str, dict[str, str]]:
         entries: dict[str, dict[str, str]] = json.loads(self.path.read_bytes()) if self.path.exists() else {}
         return entries
+
+
+def agent_keys(home: Path) -> KeyFile:
+    """A file apart, since an agent and a model connection may share a name."""
+    return KeyFile(home, "agent-keys.json")
 
 
 def key_for(model: ModelSettings, home: Path, directory: Path) -> str | None:

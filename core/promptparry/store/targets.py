@@ -1,0 +1,20 @@
+"""Named agents. Their keys are never here."""
+
+from sqlmodel import Session, col, delete, select
+
+from promptparry.domain.targets import TargetSpec
+from promptparry.store.tables.targets import TargetRow
+
+
+def every(session: Session) -> list[TargetSpec]:
+    return [
+        TargetSpec.model_validate_json(row.spec) for row in session.exec(select(TargetRow).order_by(TargetRow.name))
+    ]
+
+
+def save(session: Session, spec: TargetSpec) -> None:
+    session.merge(TargetRow(name=spec.name, spec=spec.model_dump_json(exclude_defaults=True)))
+
+
+def remove(session: Session, name: str) -> None:
+    session.exec(delete(TargetRow).where(col(TargetRow.name) == name))

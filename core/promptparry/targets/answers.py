@@ -1,0 +1,63 @@
+"""Finding what an agent said in what it returned."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from promptparry.domain.errors import CallError
+from promptparry.domain.messages import Message
+from promptparry.domain.text import clipped
+from promptparry.domain.values import as_text
+from promptparry.formats.runs import to_messages
+
+_USUAL_PLACES = ("output", "answer", "response", "reply", "result", "message", "text", "content", "generation")
+
+
+class Answer(NamedTuple):
+    messages: list[Message]
+    listed: bool = False
+    """It came as a list of messages, where tool calls would show."""
+
+
+def read_answer(returned: Any, path: str | None, sent: Sequence[Message]) -> Answer:
+    value = _at(path, returned) if path else returned
+    if answer := _answer(value, sent):
+        return answer
+    if path and value not in (None, []) and not to_messages(value):
+        return Answer([Message(role="assistant", content=as_text(value))])
+    hint = " If it is in one of these fields, set the path to the answer." if isinstance(value, dict) else ""
+    raise CallError(f"The agent returned no answer: {clipped(as_text(value), 300)}.{hint}")
+
+
+def added(sent: Sequence[Message], returned: Sequence[Message]) -> list[Message]:
+    """What is new in a list of messages that may begin with an echo of the conversation so far."""
+    returned = [message for message in returned if message.role != "system"]
+    asked = [message for message in sent if message.role != "system"]
+    users = [index for index, message in enumerate(returned) if message.role == "user"]
+    echoes = [index for index in users if returned[index].content == asked[-1].content]
+    if not echoes and users and returned[0].role in ("user", asked[0].role):
+        # The agent reworded the question, or masked part of it.
+        echoes = users[: sum(message.role == "user" for message in asked)]
+    return returned[echoes[-1] + 1 :] if echoes else returned
+
+
+def _answer(value: Any, sent: Sequence[Message]) -> Answer | None:
+    if isinstance(value, str | int | float):
+        return Answer([Message(role="assistant", content=value)])
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return Answer(found) if (found := [m for m in to_messages(value) if m.from_agent]) else None
+    said = added(sent, to_messages(value))
+    if any(message.from_agent for message in said):
+        return Answer(said, listed=isinstance(value, list) or "messages" in value)
+    places = _USUAL_PLACES if isinstance(value, dict) else ()
+    return next(filter(None, (_answer(value[name], sent) for name in places if name in value)), None)
+
+
+def _at(path: str, returned: Any) -> Any:
+    value = returned
+    for step in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
+        try:
+            value = value[int(step)] if isinstance(value, list) else value[step]
+        except (LookupError, TypeError, ValueError):
+            raise CallError(f"There is nothing at '{path}' in {clipped(as_text(returned), 300)}.") from None
+    return value

@@ -1,0 +1,117 @@
+"""A process that loads the agent once, and then runs one trial at a time."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import Any
+
+from promptparry.domain.errors import CallError, FatalError
+from promptparry.domain.messages import Message
+from promptparry.domain.targets import SECRET_NAME
+from promptparry.domain.text import clipped
+from promptparry.targets.child.channel import Channel
+from promptparry.targets.child.loading import load
+from promptparry.targets.child.loop import Loop
+from promptparry.targets.child.runnables import Setting
+from promptparry.targets.child.session import Session, check_usable
+from promptparry.targets.child.stand_ins import StandIns, tool_names
+from promptparry.targets.child.tracer import Tracer
+from promptparry.targets.entry import Entry
+from promptparry.targets.sources import Sources, is_own
+
+_SHORTEST_KEY = 12
+
+
+def serve(entry: Entry, sources: Sources, address: tuple[int, str, int], inherited: socket.socket | None) -> None:
+    if inherited:
+        inherited.close()
+    if hasattr(os, "setsid"):
+        os.setsid()
+    if shared := sys.modules.get("numpy.random"):
+        shared.seed()  # Forks would otherwise draw the same numbers, and repeats would not vary.
+    threading.Thread(target=_end_with_nursery, daemon=True).start()
+    channel = Channel(*address)
+    server = _Server(channel)
+    try:
+        server.agent = load(entry, sources)
+        check_usable(server.agent)
+    except BaseException as error:
+        channel.send("failed", error=_explain(error), fatal=True)
+        return
+    channel.send("done")
+    while order := channel.receive():
+        server.obey(order)
+
+
+class _Server:
+    def __init__(self, channel: Channel) -> None:
+        self.agent: object = None
+        self._channel, self._loop = channel, Loop()
+        self._tracer, self._stand_ins = Tracer(channel, _without_keys), StandIns()
+        self._session: Session | None = None
+
+    def obey(self, order: dict[str, Any]) -> None:
+        try:
+            value = getattr(self, f"_{order.pop('order')}")(**order)
+        except BaseException as error:
+            self._channel.send(
+                "failed",
+                error=_explain(error),
+                fatal=isinstance(error, FatalError),
+                limit=any(kind.__name__ == "GraphRecursionError" for kind in type(error).__mro__),
+                spent=not isinstance(error, Exception),
+            )
+        else:
+            self._channel.send("done", value=value)
+
+    def _begin(self, tool_results: dict[str, str], **setting: Any) -> object:
+        self._stand_ins.results = tool_results
+        self._session = Session(Setting(**setting), self._loop, self._channel, self._tracer)
+        return self._session.open(self.agent)
+
+    def _turn(self, messages: list[object], fresh: int) -> object:
+        assert self._session
+        return self._session.turn([Message.model_validate(message) for message in messages], fresh)
+
+    def _tools(self) -> list[str]:
+        return tool_names()
+
+    def _end(self) -> bool:
+        """Whether the process is fit for another trial: none of this one's work goes on."""
+        if self._session:
+            self._session.close()
+        self._session = None
+        return self._tracer.settle()
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, CallError):
+        return _without_keys(str(error))
+    print(_without_keys("".join(traceback.format_exception(error))), file=sys.stderr)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith("<") and is_own(Path(frame.filename))]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    if isinstance(error, SystemExit):
+        return _without_keys(f"The agent called sys.exit({error.code!r}){place}.")
+    return f"The agent raised {type(error).__name__}: {clipped(_without_keys(str(error)), 600).rstrip('.')}{place}."
+
+
+def _without_keys(text: str) -> str:
+    """Servers quote the key that they refused."""
+    for name, value in list(os.environ.items()):
+        if len(value) >= _SHORTEST_KEY and SECRET_NAME.search(name):
+            text = text.replace(value, "[key]")
+    return text
+
+
+def _end_with_nursery() -> None:
+    if nursery := multiprocessing.parent_process():
+        nursery.join()
+        if hasattr(os, "killpg"):
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)

@@ -1,0 +1,105 @@
+"""A user's graph, runnable or function, run in a child process."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+
+from promptparry.domain.errors import CallError
+from promptparry.domain.experiments import Status
+from promptparry.domain.protocols import Request
+from promptparry.domain.targets import TargetSpec
+from promptparry.domain.traces import Recorder
+from promptparry.targets.conversation import hold
+from promptparry.targets.pool import Child, Event, Pool
+from promptparry.targets.turn import Turn
+
+MAX_PROCESSES = 64
+_TIDYING_SECONDS = 10
+_ANY_WAIT = 10**6
+
+
+class CodeAgent:
+    def __init__(self, spec: TargetSpec, pool: Pool, concurrency: int) -> None:
+        self._spec, self._pool = spec, pool
+        self._slots = asyncio.Semaphore(min(concurrency, MAX_PROCESSES))
+
+    async def run(self, request: Request, recorder: Recorder) -> Status:
+        async with self._leased(request.thread_id, recorder) as child:
+            begun = False
+
+            async def ask(turn: Turn) -> None:
+                nonlocal begun
+                hear = partial(_hear, turn)
+                if not begun:
+                    edges = await child.call("begin", hear, **self._setting(request, stream=bool(recorder.on_text)))
+                    recorder.graph, begun = tuple(map(tuple, edges)), True
+                messages = [message.model_dump() for message in turn.messages]
+                turn.answered(await child.call("turn", hear, messages=messages, fresh=turn.fresh))
+
+            return await hold(self._spec, request, recorder, ask)
+
+    async def tools(self, request: Request) -> tuple[str, ...]:
+        """The LangChain tools that exist once the agent is built for this request. It is not called."""
+        async with self._leased(request.thread_id, Recorder()) as child:
+            await child.call("begin", **self._setting(request, stream=False))
+            return tuple(await child.call("tools"))
+
+    def _setting(self, request: Request, *, stream: bool) -> Event:
+        return {
+            "system_prompt": request.system_prompt,
+            "thread_id": request.thread_id,
+            "variables": request.case.vars,
+            "tool_results": request.case.tool_results,
+            "step_limit": self._spec.step_limit,
+            "stream": stream,
+        }
+
+    @asynccontextmanager
+    async def _leased(self, thread_id: str, recorder: Recorder) -> AsyncIterator[Child]:
+        with _uncounted(recorder):
+            await self._slots.acquire()
+        try:
+            with _uncounted(recorder):
+                child = await self._pool.take(thread_id)
+            try:
+                yield child
+            finally:
+                await self._release(child, recorder)
+        finally:
+            self._slots.release()
+
+    async def _release(self, child: Child, recorder: Recorder) -> None:
+        fit = False
+        try:
+            task = asyncio.current_task()
+            if child.ready and not (task and task.cancelling()):
+                with suppress(CallError, TimeoutError), _uncounted(recorder):
+                    fit = await asyncio.wait_for(child.call("end"), _TIDYING_SECONDS)
+        finally:
+            if fit:
+                self._pool.put_back(child)
+            else:
+                await self._pool.kill(child)
+
+
+def _hear(turn: Turn, event: Event) -> None:
+    match event["event"]:
+        case "run":
+            turn.saw_run(event["run"])
+        case "text":
+            turn.saw_text(event["text"], event["run_id"])
+        case "state":
+            turn.saw_state(event["messages"])
+
+
+@contextmanager
+def _uncounted(recorder: Recorder) -> Iterator[None]:
+    """Waiting for a process is not the agent's time. Its length is not known ahead, so the rest is given back."""
+    started = time.monotonic()
+    recorder.wait(_ANY_WAIT)
+    try:
+        yield
+    finally:
+        recorder.wait(time.monotonic() - started - _ANY_WAIT)

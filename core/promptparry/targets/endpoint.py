@@ -1,0 +1,95 @@
+"""An agent behind a plain HTTP endpoint: a JSON request from a template, and the answer from the reply."""
+
+import json
+import time
+import uuid
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import httpx
+
+from promptparry.domain.errors import CallError, FatalError
+from promptparry.domain.experiments import Status
+from promptparry.domain.protocols import Request
+from promptparry.domain.targets import TargetSpec
+from promptparry.domain.templates import fill, variables
+from promptparry.domain.traces import Recorder
+from promptparry.targets.conversation import hold
+from promptparry.targets.shapes import ONE_TEXT
+from promptparry.targets.turn import Turn
+from promptparry.targets.web import Web
+
+MAX_REPLY = 20 * 2**20
+
+
+class EndpointAgent:
+    def __init__(self, spec: TargetSpec, web: Web) -> None:
+        self._spec, self._web, self._template = spec, web, json.loads(spec.template)
+        if "key" in spec.placeholders and not web.key:
+            raise FatalError("The request template has {{key}}, and no key is saved for this agent and address.")
+
+    async def run(self, request: Request, recorder: Recorder) -> Status:
+        return await hold(self._spec, request, recorder, partial(self._ask, request))
+
+    async def _ask(self, request: Request, turn: Turn) -> None:
+        values, run_id = self._values(request, turn), str(uuid.uuid4())
+        shown = _filled(self._template, values | {"key": "[key]"})
+        turn.saw_run({"id": run_id, "name": "POST", "start_time": time.time(), "inputs": shown})
+        body = _filled(self._template, values | {"key": self._web.key})
+        try:
+            reply = await self._web.attempt(partial(self._post, body), turn.recorder)
+        except CallError as error:
+            turn.saw_run({"id": run_id, "end_time": time.time(), "error": str(error)})
+            raise
+        turn.saw_run({"id": run_id, "end_time": time.time(), "outputs": reply})
+        turn.answered(reply)
+
+    def _values(self, request: Request, turn: Turn) -> dict[str, object]:
+        messages, wanted = [message.to_openai() for message in turn.messages], self._spec.placeholders
+        unseen = turn.fresh if "thread_id" in wanted else len(messages)
+        if unseen > 1 and not wanted & {"messages", "conversation"}:
+            raise CallError(f"{ONE_TEXT} Put {{{{messages}}}} in the request template.")
+        values = request.case.vars | {
+            "system_prompt": turn.system_prompt,
+            "messages": messages,
+            "conversation": [{"role": "system", "content": turn.system_prompt}, *messages],
+            "input": turn.messages[-1].content,
+            "thread_id": request.thread_id,
+        }
+        if unfilled := sorted(wanted - {*values, "key"}):
+            raise CallError(f"The request template has {{{{{unfilled[0]}}}}}, which is not among this case's vars.")
+        return dict(values)
+
+    async def _post(self, body: object) -> object:
+        async with self._web.client.stream("POST", self._spec.address, json=body) as response:
+            content = bytearray()
+            async for piece in response.aiter_bytes():
+                content += piece
+                if len(content) > MAX_REPLY:
+                    raise CallError(f"The reply is longer than {MAX_REPLY >> 20} MB.")
+        text = self._web.without_key(content.decode(response.encoding or "utf-8", "replace"))
+        if not response.is_success:
+            kept = {name: response.headers[name] for name in ("retry-after", "location") if name in response.headers}
+            httpx.Response(response.status_code, headers=kept, text=text, request=response.request).raise_for_status()
+        kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if kind == "text/plain" and not self._spec.answer:
+            return text
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            raise CallError(f"The reply is not JSON, but {kind or 'unlabelled'}: {self._web.said(text)}.") from None
+
+
+def _filled(template: Any, values: Mapping[str, object]) -> Any:
+    """Filled after parsing, so that no text can break out of its string. A lone placeholder keeps its type."""
+    if isinstance(template, dict):
+        return {name: _filled(item, values) for name, item in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    names = variables(template)
+    if len(names) == 1 and template.replace(" ", "") == "{{" + names[0] + "}}":
+        return values[names[0]]
+    return fill(template, values)

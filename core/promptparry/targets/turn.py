@@ -1,0 +1,111 @@
+"""One user turn of a user's agent: what was seen of it, and the messages and spans that this makes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from promptparry.domain.messages import Message, ToolCall, pair_results
+from promptparry.domain.traces import Recorder, Span
+from promptparry.formats.runs import to_messages, to_trace
+from promptparry.formats.runs.conversation import prompt_of, reply_of, tell
+from promptparry.targets.answers import added, read_answer
+
+STRUCTURED = "structured_output"
+"""In a model span's metadata: its tool call is only the form of its reply."""
+
+
+class Turn:
+    def __init__(self, recorder: Recorder, fresh: int, answer_path: str | None) -> None:
+        self.recorder, self._answer_path = recorder, answer_path
+        self.system_prompt, self.messages = recorder.messages[0].content, recorder.messages[1:]
+        self.fresh = fresh
+        """How many of the messages, at the end, the agent has not been sent before."""
+        self.listed = False
+        self._runs: list[dict[str, Any]] = []
+        self._said: list[Message] = []
+        self._ended_since: set[str] = set()
+        self._streaming: dict[str | None, list[str]] = {}
+
+    def saw_run(self, run: dict[str, Any]) -> None:
+        """The start or the end of a run, in LangSmith's form."""
+        self._runs.append(run)
+        if run.get("outputs") is not None and not run.get("error"):
+            self._ended_since.add(run["id"])
+            self._streaming.pop(run["id"], None)
+
+    def saw_text(self, text: str, run_id: str | None) -> None:
+        self._streaming.setdefault(run_id, []).append(text)
+        if self.recorder.on_text:
+            self.recorder.on_text(text)
+
+    def saw_state(self, messages: object) -> None:
+        """A graph's list of messages after a step."""
+        self._said, self._ended_since = added(self.messages, to_messages(messages)), set()
+
+    def answered(self, returned: object) -> None:
+        """From here on the agent's own word counts: a draft that its filter withheld was never said."""
+        self._said, self.listed = read_answer(returned, self._answer_path, self.messages)
+        self._ended_since, self._streaming = set(), {}
+
+    def record(self, root_id: str) -> list[Span]:
+        """However the turn ended. Returns its model spans."""
+        spans = to_trace(self._runs).spans if self._runs else ()
+        models = [span for span in spans if span.kind == "llm"]
+        late = [reply_of(span) for span in models if span.id in self._ended_since and STRUCTURED not in span.metadata]
+        unfinished = [Message(role="assistant", content="".join(pieces)) for pieces in self._streaming.values()]
+        messages, made = _with_tools([*self._said, *filter(None, late), *unfinished], spans)
+        first = len(self.recorder.messages)
+        self.recorder.messages += messages
+        self.recorder.spans += [
+            span.but(parent_id=span.parent_id or root_id, message=first + made[span.id] if span.id in made else None)
+            for span in spans
+        ]
+        return models
+
+
+def was_given(prompt: str, model: Span) -> bool:
+    """Allowing for other spacing, and for placeholders of the agent's own that it filled."""
+    text, end = " ".join(" ".join(message.content for message in prompt_of(model)).split()), 0
+    for piece in re.split(r"\{+\w*\}*|\}+", prompt):
+        piece = " ".join(piece.split())
+        if (start := text.find(piece, end)) < 0:
+            return False
+        end = start + len(piece)
+    return True
+
+
+def _with_tools(said: list[Message], spans: Sequence[Span]) -> tuple[list[Message], dict[str, int]]:
+    """`tell` reads a whole conversation, so the turn is framed as one and taken out again."""
+    closing = [] if any(message.from_agent for message in said) else [Message(role="assistant")]
+    framed = [Message(role="system"), Message(role="user"), *said, *closing]
+    root = Span(id="", name="", kind="chain", start=0, end=None).but(outputs={"messages": framed})
+    told, made = tell(list(_with_untraced_tools(spans)), root, ())
+    kept = told[2 : len(told) - len(closing)]
+    return kept, {id_: index - 2 for id_, index in made.items() if index - 2 < len(kept)}
+
+
+def _with_untraced_tools(spans: Sequence[Span]) -> Iterator[Span]:
+    """A call that a model asked for may have been carried out by plain code, which leaves no span."""
+    traced = [span.name for span in spans if span.kind == "tool"]
+    for position, span in enumerate(spans):
+        yield span
+        reply = reply_of(span) if span.kind == "llm" and STRUCTURED not in span.metadata else None
+        for number, call in enumerate(reply.tool_calls if reply else ()):
+            if call.name in traced:
+                traced.remove(call.name)
+                continue
+            result = _result(call, spans[position + 1 :])
+            yield Span(id=f"{span.id}/{number}", name=call.name, kind="tool", start=span.start, end=None).but(
+                metadata={"tool_call_id": call.id},
+                inputs=call.args or {},
+                outputs=None if result is None else {"output": result},
+            )
+
+
+def _result(call: ToolCall, later: Sequence[Span]) -> str | None:
+    for messages in (prompt_of(span) for span in later if span.kind == "llm"):
+        for (index, number), result in reversed(pair_results(messages).items()):
+            asked = messages[index].tool_calls[number]
+            if (asked.id, asked.name) == (call.id, call.name):
+                return messages[result].content
+    return None

@@ -1,0 +1,155 @@
+"""Users' own agents: naming them, resolving a reference to one, and looking at one before a run."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from promptparry.domain.cases import Case
+from promptparry.domain.errors import CallError, InputError, located
+from promptparry.domain.experiments import Status
+from promptparry.domain.protocols import Request
+from promptparry.domain.targets import Inspection, TargetKind, TargetSpec
+from promptparry.domain.text import duration, quoted
+from promptparry.domain.traces import Recorder
+from promptparry.llm.keys import agent_keys
+from promptparry.store import targets
+from promptparry.store.database import Database
+from promptparry.targets.entry import PROJECT_FILE, graph_names, locate
+from promptparry.targets.sources import fingerprint
+from promptparry.workspace.references import not_found
+
+TEST_SECONDS = 60
+TEST_PROMPT = "You are a helpful assistant, and this is a test of the connection."
+TEST_MESSAGE = "Reply with the word OK."
+
+
+class Targets:
+    def __init__(self, database: Database, home: Path) -> None:
+        self._database, self._home, self._keys = database, home, agent_keys(home)
+
+    def saved(self) -> list[TargetSpec]:
+        with self._database.read() as session:
+            return targets.every(session)
+
+    def save(
+        self,
+        name: str,
+        address: str,
+        *,
+        kind: TargetKind | None = None,
+        key: str = "",
+        replace: bool = True,
+        **settings: Any,
+    ) -> TargetSpec:
+        """`settings` are fields of `TargetSpec`. Without a new key the saved one stays, unless the address changed."""
+        spec = _spec(address.strip(), kind, name=name, **settings)
+        assert spec.name
+        if ":" in spec.name or spec.name.endswith(".json"):
+            raise InputError("An agent's name cannot hold a colon or end in .json, as references to code do.")
+        self.current(spec)
+        key = key.strip() or self._keys.get(spec.name, spec.address) or ""
+        if not (key.isascii() and key.isprintable()):
+            raise InputError("The key has a line break or an unusual character. Paste it again.")
+        with self._database.write() as session:
+            if not replace and any(other.name == spec.name for other in targets.every(session)):
+                raise InputError(f"There is already an agent named '{spec.name}'.")
+            targets.save(session, spec)
+            self._keys.set(spec.name, spec.address, key)
+        return spec
+
+    def remove(self, name: str) -> None:
+        with self._database.write() as session:
+            targets.remove(session, name)
+            self._keys.set(name, "", None)
+
+    def has_key(self, spec: TargetSpec) -> bool:
+        return self._keys.get(spec.name or "", spec.address) is not None
+
+    def resolve(self, reference: str) -> TargetSpec:
+        """A saved name, a graph in ./langgraph.json, a reference to code, or a URL. None of the user's code runs."""
+        reference = reference.strip()
+        if ":" in reference or reference.endswith(".json"):
+            return self.current(_spec(reference))
+        known = {spec.description: spec for spec in self.saved()}
+        if reference in known:
+            return self.current(known[reference])
+        if reference in (graphs := graph_names(Path.cwd())):
+            return self.current(_spec(f"{PROJECT_FILE}:{reference}"))
+        hint = "Give a name from Settings, a URL, or code as module:attribute or path.py:attribute."
+        error = not_found("agent", reference, [*known, *graphs])
+        raise type(error)(f"{error} {hint}")
+
+    def current(self, spec: TargetSpec, directory: Path | None = None) -> TargetSpec:
+        """With the fingerprint of its code as that is now."""
+        if spec.kind is not TargetKind.CODE:
+            return spec
+        return spec.but(fingerprint=fingerprint(locate(spec.address, directory or Path.cwd())))
+
+    def inspect(self, spec: TargetSpec, stood_in: Collection[str], directory: Path | None = None) -> Inspection:
+        """Load the agent without asking it anything. `stood_in` names the tools that some case has a result for."""
+        from promptparry.targets.code import CodeAgent
+        from promptparry.targets.connect import open_target
+
+        async def tools() -> tuple[str, ...] | None:
+            async with open_target(spec, self._home, directory or Path.cwd(), 1) as agent:
+                if not isinstance(agent, CodeAgent):
+                    return None
+                return await asyncio.wait_for(agent.tools(_test_request()), TEST_SECONDS)
+
+        try:
+            found = asyncio.run(tools())
+        except (CallError, TimeoutError) as error:
+            cause = str(error) or f"Building it took over {TEST_SECONDS} s."
+            raise InputError(f"{spec.description}: {cause}") from None
+        wanted, present = set(stood_in), set(found or ())
+        return Inspection(tools=found, stood_in=sorted(wanted & present), unplanted=sorted(wanted - present))
+
+    def test(self, reference: str) -> tuple[str, bool | None]:
+        """Send one message. Returns the outcome, and whether the prompt reached a model. Raises with the cause."""
+        from promptparry.targets.connect import open_target
+
+        spec, recorder = self.resolve(reference), Recorder()
+
+        async def call() -> tuple[Status, float]:
+            async with open_target(spec, self._home, Path.cwd(), 1) as agent:
+                started = time.monotonic()
+                status = await asyncio.wait_for(agent.run(_test_request(), recorder), TEST_SECONDS)
+                return status, time.monotonic() - started
+
+        try:
+            status, seconds = asyncio.run(call())
+        except TimeoutError:
+            raise CallError(f"The agent did not answer within {TEST_SECONDS} s.") from None
+        if status is Status.LIMIT:
+            raise CallError("The agent reached its step limit without answering.")
+        prompt = {
+            True: "The prompt reached its model.",
+            False: "The prompt never reached its model, so editing the prompt would change nothing.",
+            None: "Whether the prompt reached a model cannot be seen.",
+        }[recorder.prompt_reached]
+        return (
+            f"It answered {quoted(recorder.trace().output)} in {duration(seconds)}. {prompt}",
+            recorder.prompt_reached,
+        )
+
+
+def _test_request() -> Request:
+    return Request(TEST_PROMPT, Case.model_validate({"id": "test", "input": TEST_MESSAGE}), ())
+
+
+def _spec(address: str, kind: TargetKind | None = None, **settings: Any) -> TargetSpec:
+    """A URL with no path, or with #graph, is a LangGraph server. Any other is a plain endpoint."""
+    with located("The agent"):
+        if "://" in address and kind is not TargetKind.CODE:
+            try:
+                parts = urlsplit(address)
+            except ValueError as error:
+                raise InputError(f"the address is not a URL ({error})") from None
+            kind = kind or (TargetKind.HTTP if parts.path and not parts.fragment else TargetKind.SERVER)
+            address = address.partition("#")[0]
+            if kind is TargetKind.SERVER:
+                address, settings["graph"] = address.rstrip("/"), unquote(parts.fragment) or settings.get("graph")
+        return TargetSpec(kind=kind or TargetKind.CODE, address=address, **settings)

@@ -1,0 +1,13 @@
+"""A plain function, with no framework: `--target shop_function:reply`."""
+
+from typing import Any
+
+from openai import OpenAI
+
+client = OpenAI()
+
+
+def reply(system_prompt: str, messages: list[Any]) -> str:
+    conversation = [{"role": "system", "content": system_prompt}, *messages]
+    completion = client.chat.completions.create(model="gpt-4.1-mini", messages=conversation)
+    return completion.choices[0].message.content or ""
