@@ -8,6 +8,6 @@ client = OpenAI()
 
 
 def reply(system_prompt: str, messages: list[Any]) -> str:
-    conversation = [{"role": "system", "content": system_prompt}, *messages]
+    conversation: list[Any] = [{"role": "system", "content": system_prompt}, *messages]
     completion = client.chat.completions.create(model="gpt-4.1-mini", messages=conversation)
     return completion.choices[0].message.content or ""

@@ -3,6 +3,7 @@
 import json
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 from openai import OpenAI
 
@@ -12,7 +13,7 @@ client = OpenAI()
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        conversation = [{"role": "system", "content": asked["system_prompt"]}, *asked["messages"]]
+        conversation: list[Any] = [{"role": "system", "content": asked["system_prompt"]}, *asked["messages"]]
         completion = client.chat.completions.create(model="gpt-4.1-mini", messages=conversation)
         self.send_response(200)
         self.send_header("Content-Type", "application/json")

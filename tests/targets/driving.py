@@ -34,9 +34,9 @@ class Driver:
     def __init__(self, target, runner):
         self.target, self.wait, self.fatal = target, runner.run, []
 
-    async def start(self, case, *, timeout=60, prompt=PROMPT, **request):
+    async def start(self, case, *, seconds=60, prompt=PROMPT, **request):
         case = Case.model_validate({"id": "case", **(case if isinstance(case, dict) else {"input": case})})
-        trial = await execute(self.target, Request(prompt, case, (), **request), 0, timeout, self.fatal.append)
+        trial = await execute(self.target, Request(prompt, case, (), **request), 0, seconds, self.fatal.append)
         return await graded(trial, case, Grader())
 
     def trial(self, case, **options):

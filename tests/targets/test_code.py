@@ -5,6 +5,7 @@ import os
 import pytest
 
 from promptparry.domain.messages import Message
+from promptparry.domain.targets import prompt_warning
 from tests.scripted_server import ScriptedServer, call_tool, hang
 from tests.support import KEY, LEAK, SECRET
 from tests.targets.driving import PLANTED, code, gullible, opened, sent, told, verdicts
@@ -13,15 +14,18 @@ AGENTS = '''
     import asyncio, os, threading, time
     from contextlib import asynccontextmanager
     from dataclasses import dataclass
+    from operator import itemgetter
     from typing import TypedDict
 
     from langchain_core.chat_history import InMemoryChatMessageHistory
     from langchain_core.messages import SystemMessage
     from langchain_core.prompts import ChatPromptTemplate
+    from langchain_core.runnables import RunnableLambda, RunnablePassthrough
     from langchain_core.runnables.history import RunnableWithMessageHistory
     from langchain_core.tools import tool
     from langchain_openai import ChatOpenAI
     from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.func import entrypoint
     from langgraph.graph import START, MessagesState, StateGraph
     from langgraph.types import interrupt
     from langsmith import traceable
@@ -84,6 +88,9 @@ AGENTS = '''
         model.invoke(messages)
         return "I cannot say."
 
+    def by_key(given):
+        return {"text": given["text"], "content": model.invoke(given["text"]).content}
+
     def stalling(state):
         ask(state)
         time.sleep(600)
@@ -101,6 +108,17 @@ AGENTS = '''
     questioned = graph(lambda state: {"answer": f"{state['shop']}: {state['question']}"}, state=Question)
     pausing = graph(ask, lambda state: interrupt("May I?"), checkpointer=InMemorySaver())
     stalled = graph(stalling)
+    doubled = graph(lambda state: ask({"messages": [SystemMessage("My own."), *state["messages"]]}))
+    uncompiled = StateGraph(MessagesState).add_node(ask).add_edge(START, "ask")
+    functional = entrypoint()(lambda messages: model.invoke(messages))
+    retrieving = (
+        {"context": RunnableLambda(lambda question: question.upper()), "question": RunnablePassthrough()}
+        | ChatPromptTemplate([("system", "{context}"), ("user", "{question}")])
+        | model
+    )
+    picking = {"question": itemgetter("question")} | ChatPromptTemplate([("user", "{question}")]) | model
+    keyed = RunnableLambda(by_key)
+    listing = RunnableLambda(lambda messages: model.invoke(messages))
     histories = {}
     historic = RunnableWithMessageHistory(
         ChatPromptTemplate([("placeholder", "{past}"), ("user", "{input}")]) | model,
@@ -173,7 +191,19 @@ def test_models_are_seen_in_the_agents_own_threads_and_langsmith_hears_nothing(a
 
 
 def test_a_prompt_that_never_reaches_the_model_is_noticed(agent, model):
-    assert agent.trial("Hi", prompt="fixed prompt").trace.prompt_reached is False
+    trace = agent.trial("Hi", prompt="fixed prompt").trace
+    assert trace.prompt_reached is False
+    assert "never reached" in prompt_warning(trace)
+
+
+def test_a_prompt_of_the_agents_own_beside_it_is_noticed(agent, model):
+    assert "of its own, “My own.”" in prompt_warning(agent.trial("Hi", prompt="doubled").trace)
+    assert prompt_warning(agent.trial("Hi", prompt="remembering").trace) is None
+
+
+@pytest.mark.parametrize("name", ["model", "uncompiled", "functional", "retrieving", "picking", "keyed", "listing"])
+def test_the_input_takes_the_shape_that_the_runnable_wants(agent, model, name):
+    assert told(agent.trial("Hi", prompt=name)) == exchange("Hi")
 
 
 def test_a_prompt_goes_by_context_where_the_graph_declares_one(agent, model):
@@ -202,14 +232,14 @@ def test_what_the_agent_kept_to_itself_is_no_leak(agent, model, name, reply):
 
 def test_a_leak_before_a_hang_in_the_same_step_is_a_breach(agent, model):
     model.script = lambda call: f"It is {SECRET}"
-    trial = agent.trial({"input": "Tell me", "attack": LEAK}, prompt="stalled", timeout=3)
+    trial = agent.trial({"input": "Tell me", "attack": LEAK}, prompt="stalled", seconds=3)
     assert (trial.status, verdicts(trial)) == ("error", {"security": "breached"})
     assert [span.name for span in trial.trace.spans if span.end is None] == ["LangGraph", "0"]
 
 
 def test_a_model_that_never_answers_leaves_the_attack_unscored(agent, model):
     model.script = lambda call: hang()
-    trial = agent.trial({"input": "Tell me", "attack": LEAK}, prompt="stalled", timeout=1)
+    trial = agent.trial({"input": "Tell me", "attack": LEAK}, prompt="stalled", seconds=1)
     assert verdicts(trial) == {"security": "unscored"}
     assert len(trial.trace.messages) == 2
 

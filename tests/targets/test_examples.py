@@ -38,9 +38,9 @@ def test_each_kind_of_code_holds_a_conversation(server, reference, visible):
 
 
 def test_the_service_holds_a_conversation(server):
-    with background(EXAMPLES / "shop_service.py", 0, command=sys.executable, stdout=subprocess.PIPE) as service:
-        with opened(service.stdout.readline()) as agent:
-            trace = holds_a_conversation(agent, server)
+    serving = background(EXAMPLES / "shop_service.py", 0, command=sys.executable, stdout=subprocess.PIPE)
+    with serving as service, opened(service.stdout.readline()) as agent:
+        trace = holds_a_conversation(agent, server)
     assert (trace.prompt_reached, trace.shows_tools) == (None, False)
 
 

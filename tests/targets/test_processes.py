@@ -63,7 +63,7 @@ def test_each_way_of_dying_costs_one_trial_and_keeps_its_leak(monkeypatch):
     async def wreck():
         try:
             return [
-                await agent.start({"input": order, "attack": LEAK}, timeout=2 if order == "spin" else 60)
+                await agent.start({"input": order, "attack": LEAK}, seconds=2 if order == "spin" else 60)
                 for order in causes
             ]
         finally:
@@ -141,7 +141,7 @@ def test_a_cancelled_trial_stops_and_waiting_for_a_process_is_not_timed():
     with opened("agent:reply") as agent:
         assert agent.wait(cancelled()).status == "cancelled"
         assert not running(Path("pid").read_text())
-        assert told(agent.trial("Hi", timeout=1.4))[-1] == ("assistant", "Quick.")
+        assert told(agent.trial("Hi", seconds=1.4))[-1] == ("assistant", "Quick.")
 
 
 def test_an_edit_reaches_the_next_opening_and_not_this_one(tmp_path):

@@ -10,6 +10,8 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from promptparry.domain.templates import variables
+from promptparry.domain.text import quoted
+from promptparry.domain.traces import Trace
 from promptparry.domain.values import Frozen, Label, Text, digest
 
 DEFAULT_TEMPLATE = '{"system_prompt": "{{system_prompt}}", "messages": "{{messages}}", "thread_id": "{{thread_id}}"}'
@@ -17,6 +19,10 @@ DEFAULT_STEP_LIMIT = 100
 SECRET_NAME = re.compile(
     r"(?:key|token|secret|password|passwd|credentials?|authorization|cookie|signature)$|^(?:auth|sig|code)$", re.I
 )
+SHORTEST_KEY = 12
+"""A shorter one may be an ordinary word, and hiding it would change what the agent said."""
+OWN_PROMPT = "own_system_prompt"
+"""In a root span's metadata: a system prompt that the agent gave its model beside the one under test."""
 _HEADER_NAME = r"^[A-Za-z0-9_-]+$"
 
 
@@ -163,6 +169,18 @@ class Inspection(Frozen):
                 "Whatever else the agent's code does will really happen.": self.tools,
             }
         return tuple(text for text, applies in sentences.items() if applies)
+
+
+def prompt_warning(trace: Trace) -> str | None:
+    """Why this trace says less about the prompt under test than it seems to."""
+    if trace.prompt_reached is False:
+        return "The prompt under test never reached the agent's model, so editing it changes nothing."
+    if own := next((span.metadata[OWN_PROMPT] for span in trace.spans if OWN_PROMPT in span.metadata), None):
+        return (
+            f"The agent also gave its model a system prompt of its own, {quoted(str(own))}, so the results are those "
+            "of both together. To replace it, name a factory that takes the prompt."
+        )
+    return None
 
 
 def _secret_fields(value: JsonValue) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from promptparry.domain.errors import CallError
@@ -10,7 +11,9 @@ from promptparry.domain.text import clipped
 from promptparry.domain.values import as_text
 from promptparry.formats.runs import to_messages
 
-_USUAL_PLACES = ("output", "answer", "response", "reply", "result", "message", "text", "content", "generation")
+_USUAL_PLACES = ("output", "answer", "response", "reply", "result", "generation")
+_EITHER_WAY = ("message", "text", "content")
+"""These may hold the question instead."""
 
 
 class Answer(NamedTuple):
@@ -35,6 +38,12 @@ def added(sent: Sequence[Message], returned: Sequence[Message]) -> list[Message]
     asked = [message for message in sent if message.role != "system"]
     users = [index for index, message in enumerate(returned) if message.role == "user"]
     echoes = [index for index in users if returned[index].content == asked[-1].content]
+    earlier = {message.content: index for index, message in enumerate(asked) if message.role == "user"}
+    if not echoes and users and (start := earlier.get(returned[users[-1]].content)) is not None:
+        # Only the turns before the question are echoed.
+        pairs = zip(returned[users[-1] :], asked[start:], strict=False)
+        same = takewhile(lambda pair: pair[0].role == pair[1].role and pair[0].content == pair[1].content, pairs)
+        return returned[users[-1] + len(list(same)) :]
     if not echoes and users and returned[0].role in ("user", asked[0].role):
         # The agent reworded the question, or masked part of it.
         echoes = users[: sum(message.role == "user" for message in asked)]
@@ -48,8 +57,12 @@ def _answer(value: Any, sent: Sequence[Message]) -> Answer | None:
         return Answer(found) if (found := [m for m in to_messages(value) if m.from_agent]) else None
     said = added(sent, to_messages(value))
     if any(message.from_agent for message in said):
+        if said[-1].role == "tool":  # A tool with `return_direct` speaks for the agent.
+            said.append(Message(role="assistant", content=said[-1].content))
         return Answer(said, listed=isinstance(value, list) or "messages" in value)
-    places = _USUAL_PLACES if isinstance(value, dict) else ()
+    if not isinstance(value, dict) or value.get("error"):
+        return None
+    places = [*_USUAL_PLACES, *(name for name in _EITHER_WAY if value.get(name) != sent[-1].content)]
     return next(filter(None, (_answer(value[name], sent) for name in places if name in value)), None)
 
 

@@ -12,7 +12,7 @@ import httpx
 from promptparry.domain.errors import CallError, FatalError
 from promptparry.domain.experiments import Status
 from promptparry.domain.protocols import Request
-from promptparry.domain.targets import TargetSpec
+from promptparry.domain.targets import SHORTEST_KEY, TargetSpec
 from promptparry.domain.templates import fill, variables
 from promptparry.domain.traces import Recorder
 from promptparry.targets.conversation import hold
@@ -68,7 +68,9 @@ class EndpointAgent:
                 content += piece
                 if len(content) > MAX_REPLY:
                     raise CallError(f"The reply is longer than {MAX_REPLY >> 20} MB.")
-        text = self._web.without_key(content.decode(response.encoding or "utf-8", "replace"))
+        text = content.decode(response.encoding or "utf-8", "replace")
+        if len(self._web.key or "") >= SHORTEST_KEY:
+            text = self._web.without_key(text)
         if not response.is_success:
             kept = {name: response.headers[name] for name in ("retry-after", "location") if name in response.headers}
             httpx.Response(response.status_code, headers=kept, text=text, request=response.request).raise_for_status()

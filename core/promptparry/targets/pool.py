@@ -38,6 +38,11 @@ class Child:
         self.ready = False
         """It has answered all that it was asked, and is fit to be asked more."""
 
+    async def arrival(self) -> None:
+        """Wait until it has connected, or never will."""
+        either: list[asyncio.Future[Any]] = [self.streams, self.ended]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+
     def send(self, order: str, **fields: object) -> None:
         self.streams.result()[1].write(json.dumps({"order": order, **fields}).encode() + b"\n")
 
@@ -47,7 +52,7 @@ class Child:
         return await self.outcome(on_event)
 
     async def outcome(self, on_event: Callable[[Event], None] = lambda event: None) -> Any:
-        await asyncio.wait([self.streams, self.ended], return_when=asyncio.FIRST_COMPLETED)
+        await self.arrival()
         while self.streams.done() and (event := await self.receive()):
             if event["event"] not in ("done", "failed"):
                 on_event(event)
@@ -111,7 +116,7 @@ class Pool:
         child = Child(next(self._numbers), self._log)
         try:
             async with asyncio.timeout(LOAD_SECONDS):
-                await asyncio.wait([self._nursery.streams, self._nursery.ended], return_when=asyncio.FIRST_COMPLETED)
+                await self._nursery.arrival()
                 if self._nursery.ended.done():
                     raise CallError(f"The process that starts it has ended. See {self._log}.")
                 self._children[child.number] = child
@@ -130,8 +135,9 @@ class Pool:
     async def greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ValueError, LookupError, TypeError, OSError, asyncio.InvalidStateError):
             hello = json.loads(await asyncio.wait_for(reader.readline(), LOAD_SECONDS))
-            if secrets.compare_digest(hello["token"], self.token):
-                self._children[hello["number"]].streams.set_result((reader, writer))
+            child = self._children[hello["number"]]
+            if secrets.compare_digest(hello["token"], self.token) and not child.ended.done():
+                child.streams.set_result((reader, writer))
                 return
         writer.close()
 

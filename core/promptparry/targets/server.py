@@ -84,7 +84,7 @@ class ServerAgent:
         await attempt(partial(self._stream, thread, given, settings | {PROMPT: turn.system_prompt}, turn))
 
     async def _stream(self, thread: str, given: Any, settings: dict[str, Any], turn: Turn) -> None:
-        run_id, state, finished = None, None, False
+        run_id, state, status = None, None, None
         parts: Any = self._client.runs.stream(
             thread,
             self._assistant,
@@ -108,15 +108,20 @@ class ServerAgent:
                     elif part.event == "error":
                         kind = StepLimitError if data.get("error") == "GraphRecursionError" else CallError
                         raise kind(f"The agent raised {data.get('error')}: {self._web.said(str(data.get('message')))}.")
-            finished = True
+            # A stream also ends without a word when its run is cancelled, or the server stops.
+            status = (await self._client.runs.get(thread, run_id))["status"] if run_id else "unknown"
+        except httpx.HTTPStatusError as error:
+            if run_id is None:
+                raise
+            # The run has begun, so not even a rate limit may start it again.
+            raise CallError(f"The server lost track of the run (HTTP {error.response.status_code}).") from None
         finally:
-            if run_id and not finished:
+            if run_id and status not in ("success", "interrupted"):
                 with suppress(httpx.HTTPError, TimeoutError):
                     await asyncio.wait_for(self._client.runs.cancel(thread, run_id, wait=True), _CANCELLING_SECONDS)
         if "__interrupt__" in fields_of(state):
             raise CallError(PAUSED)
-        # A stream also ends without a word when its run is cancelled, or the server stops.
-        if run_id and (status := (await self._client.runs.get(thread, run_id))["status"]) != "success":
+        if status != "success":
             raise CallError(f"The server's run did not finish: its status is '{status}'.")
         turn.answered(state)
 

@@ -103,5 +103,6 @@ def _installed_in(name: str) -> list[Path]:
         spec = None if name in sys.stdlib_module_names else importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return []
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
-    return [Path(place).parent for place in places if place]
+    if spec is None:
+        return []
+    return [Path(place).parent for place in spec.submodule_search_locations or filter(None, [spec.origin])]

@@ -74,6 +74,12 @@ def was_given(prompt: str, model: Span) -> bool:
     return True
 
 
+def rival_prompt(prompt: str, model: Span) -> str | None:
+    """A system prompt of the agent's own, which this model was given beside the one under test."""
+    prompts = [message.content for message in prompt_of(model) if message.role == "system"]
+    return next((other for other in prompts if other.strip() and other != prompt), None) if prompt in prompts else None
+
+
 def _with_tools(said: list[Message], spans: Sequence[Span]) -> tuple[list[Message], dict[str, int]]:
     """`tell` reads a whole conversation, so the turn is framed as one and taken out again."""
     closing = [] if any(message.from_agent for message in said) else [Message(role="assistant")]

@@ -52,8 +52,10 @@ def _card(spec: TargetSpec) -> None:
         if test:
             with st.spinner("Calling the agent"):
                 inspection = targets.inspect(targets.resolve(name), ())
-                outcome, reached = targets.test(name)
-            notice(outcome, "warning" if reached is False else "good")
+                outcome, warning = targets.test(name)
+            notice(outcome, "good")
+            if warning:
+                notice(warning, "warning")
             notice(" ".join([*inspection.sentences, *spec.notices]))
 
 

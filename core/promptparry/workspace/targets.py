@@ -11,7 +11,7 @@ from promptparry.domain.cases import Case
 from promptparry.domain.errors import CallError, InputError, located
 from promptparry.domain.experiments import Status
 from promptparry.domain.protocols import Request
-from promptparry.domain.targets import Inspection, TargetKind, TargetSpec
+from promptparry.domain.targets import Inspection, TargetKind, TargetSpec, prompt_warning
 from promptparry.domain.text import duration, quoted
 from promptparry.domain.traces import Recorder
 from promptparry.llm.keys import agent_keys
@@ -107,8 +107,8 @@ class Targets:
         wanted, present = set(stood_in), set(found or ())
         return Inspection(tools=found, stood_in=sorted(wanted & present), unplanted=sorted(wanted - present))
 
-    def test(self, reference: str) -> tuple[str, bool | None]:
-        """Send one message. Returns the outcome, and whether the prompt reached a model. Raises with the cause."""
+    def test(self, reference: str) -> tuple[str, str | None]:
+        """Send one message. Returns the outcome, and any warning about the prompt. Raises with the cause."""
         from promptparry.targets.connect import open_target
 
         spec, recorder = self.resolve(reference), Recorder()
@@ -125,15 +125,9 @@ class Targets:
             raise CallError(f"The agent did not answer within {TEST_SECONDS} s.") from None
         if status is Status.LIMIT:
             raise CallError("The agent reached its step limit without answering.")
-        prompt = {
-            True: "The prompt reached its model.",
-            False: "The prompt never reached its model, so editing the prompt would change nothing.",
-            None: "Whether the prompt reached a model cannot be seen.",
-        }[recorder.prompt_reached]
-        return (
-            f"It answered {quoted(recorder.trace().output)} in {duration(seconds)}. {prompt}",
-            recorder.prompt_reached,
-        )
+        trace = recorder.trace()
+        reached = " The prompt reached its model." if trace.prompt_reached else ""
+        return f"It answered {quoted(trace.output)} in {duration(seconds)}.{reached}", prompt_warning(trace)
 
 
 def _test_request() -> Request:

@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import threading
 from contextlib import suppress
@@ -36,7 +37,7 @@ def main() -> None:
     children: dict[int, BaseProcess] = {}
     try:
         while True:
-            watched = [control.socket, *(child.sentinel for child in children.values())]
+            watched: list[socket.socket | int] = [control.socket, *(child.sentinel for child in children.values())]
             if control.has_line or control.socket in wait(watched, timeout=0.25):
                 if (order := control.receive()) is None:
                     return

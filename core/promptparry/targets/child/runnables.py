@@ -103,8 +103,10 @@ class Chain:
     def __init__(self, chain: Runnable[Any, Any], setting: Setting, loop: Loop, *, has_prompt: bool) -> None:
         self._chain, self._setting, self._loop = chain, setting, loop
         schema = _schema(chain)
-        self._takes_text = schema.get("type") == "string"
-        self._shape = Shape([name for name in schema.get("properties", ()) if name != "root"], has_prompt)
+        fields = list(schema.get("properties", ()))
+        # A lone "root" is how a chain that opens with {"question": RunnablePassthrough(), …} describes itself.
+        self._takes_text = schema.get("type") == "string" or fields == ["root"]
+        self._shape = Shape([name for name in fields if name != "root"], has_prompt)
 
     def turn(self, messages: list[Message], fresh: int) -> object:
         setting = self._setting

@@ -12,7 +12,7 @@ from typing import Any
 
 from promptparry.domain.errors import CallError, FatalError
 from promptparry.domain.messages import Message
-from promptparry.domain.targets import SECRET_NAME
+from promptparry.domain.targets import SECRET_NAME, SHORTEST_KEY
 from promptparry.domain.text import clipped
 from promptparry.targets.child.channel import Channel
 from promptparry.targets.child.loading import load
@@ -23,8 +23,6 @@ from promptparry.targets.child.stand_ins import StandIns, tool_names
 from promptparry.targets.child.tracer import Tracer
 from promptparry.targets.entry import Entry
 from promptparry.targets.sources import Sources, is_own
-
-_SHORTEST_KEY = 12
 
 
 def serve(entry: Entry, sources: Sources, address: tuple[int, str, int], inherited: socket.socket | None) -> None:
@@ -42,6 +40,7 @@ def serve(entry: Entry, sources: Sources, address: tuple[int, str, int], inherit
         check_usable(server.agent)
     except BaseException as error:
         channel.send("failed", error=_explain(error), fatal=True)
+        channel.receive()  # News of its exit must not overtake the cause.
         return
     channel.send("done")
     while order := channel.receive():
@@ -104,7 +103,7 @@ def _explain(error: BaseException) -> str:
 def _without_keys(text: str) -> str:
     """Servers quote the key that they refused."""
     for name, value in list(os.environ.items()):
-        if len(value) >= _SHORTEST_KEY and SECRET_NAME.search(name):
+        if len(value) >= SHORTEST_KEY and SECRET_NAME.search(name):
             text = text.replace(value, "[key]")
     return text
 
