@@ -31,7 +31,7 @@ AGENTS = '''
     from langsmith import traceable
     from pydantic import BaseModel
 
-    os.environ["LANGCHAIN_TRACING_V2"] = "true"
+    os.environ["LANGSMITH_TRACING_V2"] = "true"
     model = ChatOpenAI(model="scripted", max_retries=0)
 
     def graph(*nodes, state=MessagesState, context=None, **options):
