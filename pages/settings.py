@@ -1,12 +1,12 @@
 """Why can't it connect?"""
 
 import streamlit as st
-from promptparry.ui.targets import targets_section
 
 from promptparry.domain.models import STARTER_NOTICE
 from promptparry.ui.connections import connection_card, connection_form
 from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
+from promptparry.ui.targets import targets_section
 
 connections = workspace().connections
 
