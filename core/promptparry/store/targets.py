@@ -13,7 +13,7 @@ def every(session: Session) -> list[TargetSpec]:
 
 
 def save(session: Session, spec: TargetSpec) -> None:
-    session.merge(TargetRow(name=spec.name, spec=spec.model_dump_json(exclude_defaults=True)))
+    session.merge(TargetRow(name=spec.description, spec=spec.model_dump_json(exclude_defaults=True)))
 
 
 def remove(session: Session, name: str) -> None:
