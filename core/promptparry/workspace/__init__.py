@@ -23,6 +23,7 @@ from promptparry.workspace.reruns import Reruns
 from promptparry.workspace.reviews import Reviews
 from promptparry.workspace.runs import Runs
 from promptparry.workspace.studies import Studies
+from promptparry.workspace.targets import Targets
 
 
 class Workspace:
@@ -50,6 +51,7 @@ class Workspace:
         self.reruns = Reruns(self.runs, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
+        self.targets = Targets(self._database, self.home)
         add_example(self._database)
 
     def check(self) -> None:
