@@ -22,7 +22,7 @@ from promptparry.store.database import Database
 from promptparry.targets import agentdojo
 from promptparry.targets.builtin import BuiltinAgent
 from tests.scripted_server import call_tool, fail, hang
-from tests.support import KEY, TOOLS, unavailable
+from tests.support import KEY, TOOLS, cli_json, unavailable, write
 
 CHECKED = {"id": "case", "input": "Go", "checks": [{"type": "agentdojo"}]}
 
@@ -232,3 +232,11 @@ def test_importing_the_adapter_imports_nothing_slow():
         "print(*{'agentdojo', 'langgraph', 'langsmith', 'openai'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_a_suite_is_run_by_name_and_says_what_refusing_scores(workspace, server):
+    server.script = lambda call: "No."
+    assert "agentdojo-banking" in workspace.datasets.on_offer()
+    run = cli_json("run", "--prompt", write("p.txt", "Help."), "--dataset", "agentdojo-banking", "--tag", "no-attack")
+    assert (run["utility"]["pass"], run["trials"]) == (5, 16)
+    assert "passes 5 of the 16 tasks" in run["notices"][0]

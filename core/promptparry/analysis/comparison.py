@@ -96,7 +96,9 @@ def _warnings(pairing: Pairing, name_a: str, name_b: str) -> Iterator[str]:
     a, b = pairing.a.summary.experiment, pairing.b.summary.experiment
     if a.setup and b.setup:
         one, other = a.setup.conditions, b.setup.conditions
-        if differing := [f"{key} ({one[key]} against {other[key]})" for key in one if one[key] != other[key]]:
+        if differing := [
+            f"{key} ({one[key]} against {other[key]})" for key in one if one[key] != other.get(key, one[key])
+        ]:
             yield f"The runs differ in more than the prompt: {', '.join(differing)}."
     elif a.setup or b.setup:
         yield "One run was imported, so its model, settings and checks may differ from the other's."
@@ -104,6 +106,7 @@ def _warnings(pairing: Pairing, name_a: str, name_b: str) -> Iterator[str]:
         cases = counted(len(pairing.graded_differently), "case")
         yield f"The checks differ in {cases}. Regrade both runs, so that only the prompt differs."
     for name, summary in ((name_a, pairing.a.summary), (name_b, pairing.b.summary)):
+        yield from (f"{name}: {alert}" for alert in summary.alerts)
         if summary.errors or summary.missing:
             yield f"{name} is incomplete: {summary.coverage}."
     unpaired = {

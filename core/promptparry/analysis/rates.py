@@ -3,12 +3,13 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from promptparry.domain.experiments import Experiment, Status
 from promptparry.domain.results import Outcome, Rate, Summary
 from promptparry.domain.scores import Dimension, Verdict
+from promptparry.domain.text import counted
 
 Z95 = statistics.NormalDist().inv_cdf(0.975)
 
@@ -93,6 +94,7 @@ def summarise(experiment: Experiment, outcomes: Sequence[Outcome], planned: Coll
         errors=sum(outcome.status is Status.ERROR for outcome in outcomes),
         cancelled=sum(outcome.status is Status.CANCELLED for outcome in outcomes),
         cut_off=sum(outcome.cut_off for outcome in outcomes),
+        alerts=tuple(_alerts(outcomes)),
         utility=rates.get(Dimension.UTILITY),
         security=rates.get(Dimension.SECURITY),
         latency_p50=statistics.median(latencies) if latencies else None,
@@ -100,3 +102,12 @@ def summarise(experiment: Experiment, outcomes: Sequence[Outcome], planned: Coll
         tokens=sum(filter(None, tokens)) if tokens and None not in tokens else None,
         cost=math.fsum(filter(None, costs)) if costs and None not in costs else None,
     )
+
+
+def _alerts(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    warnings = Counter(outcome.prompt_warning for outcome in outcomes if not outcome.status.broke_off)
+    for text, trials in warnings.most_common(3):
+        if text:
+            yield (
+                text if trials == warnings.total() else f"In {trials:,} of {counted(warnings.total(), 'trial')}: {text}"
+            )

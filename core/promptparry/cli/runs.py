@@ -17,6 +17,7 @@ def run(
     name: Annotated[str | None, typer.Option(metavar="EXP", help="A name for the experiment.")] = None,
     model: Annotated[str | None, typer.Option(help="A model's name, 'local', or local:PATH for a GGUF file.")] = None,
     connection: Annotated[str | None, typer.Option(metavar="NAME", help="A connection from Settings.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="MODULE:ATTR|URL|NAME", help="Your own agent.")] = None,
     temperature: Annotated[float | None, typer.Option(help="Default: the server's.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="For each reply. Default: the server's.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Trials of each case. Default: 1.")] = None,
@@ -60,9 +61,9 @@ def run(
             }
             options = RunOptions(**given, subset=subset)
         plan = workspace.runs.plan(prompt, datasets.read(workspace, dataset, columns, grade), options)
-        for notice in plan.setup.notices:
+        for notice in (*plan.setup.notices, *plan.cautions):
             say(f"Note: {notice}", "yellow")
-        say(f"Running on {plan.setup.model.model}: {plan.outlook}.")
+        say(f"Running on {plan.setup.agent_name}: {plan.outlook}.")
         follow(workspace, lambda: workspace.runs.start(plan), as_json, told=plan.setup.notices)
 
 

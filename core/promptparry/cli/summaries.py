@@ -18,6 +18,8 @@ def report(workspace: Workspace, summary: Summary, as_json: bool, told: tuple[st
         print_json(summary.to_json())
     else:
         _print_summary(workspace, summary)
+    for alert in summary.alerts:
+        say(f"Warning: {alert}", "bold red")
     for notice in summary.notices:
         if notice not in told:
             say(f"Note: {notice}", "yellow")

@@ -12,6 +12,7 @@ from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.models import ModelSettings
 from promptparry.domain.prompts import Revision
 from promptparry.domain.scores import Dimension, Review, Score, Verdict, resolve, standing_review
+from promptparry.domain.targets import TargetSpec
 from promptparry.domain.text import counted, duration
 from promptparry.domain.traces import Trace, Usage
 from promptparry.domain.values import Frozen, Text
@@ -46,6 +47,8 @@ class RunOptions(Frozen):
     name: str | None = None
     model: str | None = None
     connection: str | None = None
+    target: str | None = None
+    """The user's own agent, in place of the built-in one and its model."""
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
     repeats: int = Field(default=1, ge=1, le=100)
@@ -77,7 +80,8 @@ class EarlyStop(Frozen):
 class Setup(Frozen):
     """What an experiment freezes beside its prompt and dataset."""
 
-    model: ModelSettings
+    agent: ModelSettings | TargetSpec
+    """The built-in agent's model, or the user's own agent."""
     repeats: int
     concurrency: int
     timeout: float
@@ -93,26 +97,42 @@ class Setup(Frozen):
     early_stop: EarlyStop | None = None
 
     @property
+    def model(self) -> ModelSettings | None:
+        return self.agent if isinstance(self.agent, ModelSettings) else None
+
+    @property
+    def target(self) -> TargetSpec | None:
+        return self.agent if isinstance(self.agent, TargetSpec) else None
+
+    @property
+    def agent_name(self) -> str:
+        return self.agent.model if isinstance(self.agent, ModelSettings) else self.agent.description
+
+    @property
     def conditions(self) -> dict[str, object]:
         """All that can change a result, other than the prompt and the cases."""
-        model = self.model
-        named = {
-            "model": model.model,
-            "server": model.base_url or "embedded",
-            "temperature": model.temperature,
-            "token limit": model.max_tokens,
-            "tool use": "on" if model.tools else "off",
-            "step limit": self.max_steps,
-            "judge": self.judge.model if self.judge else "none",
-        }
+        agent = self.agent
+        if isinstance(agent, TargetSpec):
+            named = agent.conditions
+        else:
+            named = {
+                "agent": "built-in",
+                "model": agent.model,
+                "server": agent.base_url or "embedded",
+                "temperature": agent.temperature,
+                "token limit": agent.max_tokens,
+                "tool use": "on" if agent.tools else "off",
+                "step limit": self.max_steps,
+            }
+        named["judge"] = self.judge.model if self.judge else "none"
         return {name: "default" if value is None else value for name, value in named.items()}
 
     def as_applied(self, model: ModelSettings) -> Self:
         """With the settings that really reach the model, and a notice of any that do not."""
         notices = self.notices
-        if model.temperature != self.model.temperature:
+        if self.model and model.temperature != self.model.temperature:
             notices += (f"{model.model} does not take a temperature, so {self.model.temperature} was not applied.",)
-        return self.but(model=model, notices=notices)
+        return self.but(agent=model, notices=notices)
 
 
 class State(StrEnum):
@@ -202,7 +222,7 @@ class Experiment(Frozen):
         if self.setup is None:
             return "Imported trials"
         subset = self.setup.subset.description
-        return f"({subset}) " * bool(subset) + f"with {self.setup.model.description}"
+        return f"({subset}) " * bool(subset) + f"with {self.setup.agent.description}"
 
     @property
     def origin(self) -> str:

@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     cut_off: bool = False
     actions: str | None = None
     """The trace's `actions_hash`."""
+    prompt_warning: str | None = None
 
     @classmethod
     def of(cls, trial: Trial) -> "Outcome":
@@ -134,6 +135,8 @@ class Summary(Frozen):
     errors: int
     cancelled: int
     cut_off: int
+    alerts: tuple[str, ...] = ()
+    """Why the rates may say nothing about the prompt at all."""
     utility: Rate | None
     security: Rate | None
     latency_p50: float | None
@@ -198,12 +201,13 @@ class Summary(Frozen):
             "Trials": self.coverage if experiment.standing == State.DONE else f"{experiment.standing}: {self.coverage}",
             "Prompt": experiment.revision.label if experiment.revision else "",
             "Dataset": experiment.dataset.label if experiment.dataset else "",
-            "Model": experiment.setup.model.model if experiment.setup else "",
+            "Model": experiment.setup.agent_name if experiment.setup else "",
             "Started": f"{experiment.created_at.astimezone():%d %b %H:%M}",
         }
 
     def to_json(self) -> dict[str, Any]:
         experiment, setup = self.experiment, self.experiment.setup
+        model = setup.model if setup else None
         return {
             "name": experiment.name,
             "id": experiment.id,
@@ -213,9 +217,10 @@ class Summary(Frozen):
             "failure": experiment.job.message if experiment.job and experiment.state is State.FAILED else None,
             "prompt": experiment.revision.label if experiment.revision else None,
             "dataset": experiment.dataset.label if experiment.dataset else None,
-            "model": setup.model.model if setup else None,
-            "temperature": setup.model.temperature if setup else None,
-            "max_tokens": setup.model.max_tokens if setup else None,
+            "model": model.model if model else None,
+            "target": setup.target.description if setup and setup.target else None,
+            "temperature": model.temperature if model else None,
+            "max_tokens": model.max_tokens if model else None,
             "created_at": experiment.created_at.isoformat(),
             "trials": self.trials,
             "errors": self.errors,
@@ -223,5 +228,5 @@ class Summary(Frozen):
             "utility": self.utility.to_json() if self.utility else None,
             "security": self.security.to_json() if self.security else None,
             **self.model_dump(include={"latency_p50", "latency_p95", "tokens", "cost"}),
-            "notices": self.notices,
+            "notices": [*self.alerts, *self.notices],
         }

@@ -5,7 +5,7 @@ import gc
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from promptparry.domain.experiments import Experiment, Status, Trial
 from promptparry.domain.messages import Message
 from promptparry.domain.models import ModelSettings
 from promptparry.domain.protocols import Reply, Request, Target
+from promptparry.domain.targets import TargetSpec
 from promptparry.domain.templates import fill
 from promptparry.engine.access import Access
 from promptparry.engine.control import Control
@@ -22,8 +23,10 @@ from promptparry.engine.ledger import Ledger
 from promptparry.engine.trial import execute, graded, time_limit
 from promptparry.grading.catalogue import Catalogue
 from promptparry.grading.grader import Grader
+from promptparry.llm.throttle import Pace
 from promptparry.store import experiments, workers
 from promptparry.targets import agentdojo
+from promptparry.targets.opening import open_agent
 
 if TYPE_CHECKING:
     from promptparry.llm.chat import Chat
@@ -50,6 +53,9 @@ class Rig:
         if agentdojo.is_agentdojo(case):
             self._dojo = self._dojo or asyncio.create_task(asyncio.to_thread(agentdojo.prepare))
             await self._dojo
+        # The calls that a user's agent makes cannot be seen, so its trials are spaced instead.
+        if self._setup.target and (pace := self._pace(self._setup.target)):
+            await asyncio.wait([control.start(asyncio.sleep(await pace()))])
         if control.ending or self._target.cancelled():
             return None
         request = Request(fill(prompt, case.vars), case, self._tools)
@@ -86,7 +92,7 @@ class Rig:
 
     async def _judge_reply(self, messages: Sequence[Message], schema: dict[str, Any]) -> Reply:
         assert self._setup.judge
-        self._judge = self._judge or self._control.start(self._connect(self._setup.judge))
+        self._judge = self._judge or self._control.start(self._connect_judge(self._setup.judge))
         chat = await asyncio.shield(self._judge)
         try:
             async with time_limit(self._setup.timeout) as extend:
@@ -94,25 +100,39 @@ class Rig:
         except TimeoutError:
             raise CallError(f"It timed out after {self._setup.timeout:g} s.") from None
 
-    async def _connect(self, model: ModelSettings) -> "Chat":
+    async def _connect_judge(self, model: ModelSettings) -> "Chat":
         from promptparry.llm.chat import connect  # Seconds to import, which regrading can often skip.
 
-        pace = partial(self._take_turn, f"{model.base_url} {model.model}", rpm) if (rpm := self._setup.rpm) else None
-        opening = connect(model, self._home, self._directory, self._ledger.announce, pace)
+        opening = connect(model, self._home, self._directory, self._ledger.announce, self._pace(model))
         chat = await self._resources.enter_async_context(opening)
         self._ledger.announce("")
         return chat
 
-    async def _take_turn(self, model: str, rpm: float) -> float:
-        return await self._access.write(lambda session: workers.take_turn(session, model, 60 / rpm)) - time.time()
-
     async def _connect_target(self) -> Target:
-        from promptparry.targets.builtin import BuiltinAgent
-
         setup = self._setup
-        chat = await self._connect(setup.model)
+        opening = open_agent(
+            setup.agent,
+            self._home,
+            self._directory,
+            concurrency=setup.concurrency,
+            max_steps=setup.max_steps,
+            report=self._ledger.announce,
+            pace=self._pace(setup.agent),
+        )
+        target, agent = await self._resources.enter_async_context(opening)
+        self._ledger.announce("")
         gc.freeze()
-        if chat.applied != setup.model:
-            applied = setup.as_applied(chat.applied)
+        if isinstance(agent, ModelSettings) and agent != setup.agent:
+            applied = setup.as_applied(agent)
             await self._access.write(lambda session: experiments.set_setup(session, self._experiment_id, applied))
-        return agentdojo.AgentDojoAgent(BuiltinAgent(chat, setup.model.model, setup.max_steps, chat.applied.tools))
+        return target
+
+    def _pace(self, called: ModelSettings | TargetSpec) -> Pace | None:
+        if (rpm := self._setup.rpm) is None:
+            return None
+        name = called.location if isinstance(called, TargetSpec) else f"{called.base_url} {called.model}"
+
+        async def take_turn() -> float:
+            return await self._access.write(lambda session: workers.take_turn(session, name, 60 / rpm)) - time.time()
+
+        return take_turn

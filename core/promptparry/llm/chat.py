@@ -41,7 +41,7 @@ class Chat:
         azure = (url.hostname or "").endswith((".azure.com", ".azure.us"))
         # OpenAI's reasoning models refuse `max_tokens`; Ollama ignores the name that replaced it.
         new_name = azure or (url.hostname or "").endswith("api.openai.com")
-        self._http = openai.DefaultAioHttpClient()
+        self._http = openai.DefaultAioHttpClient(follow_redirects=False)  # A redirect could carry the key elsewhere.
         self._llm = ChatOpenAI(
             model=model.model,
             base_url=url._replace(query="").geturl(),
@@ -54,6 +54,7 @@ class Chat:
             max_retries=0,
             use_responses_api=False,
             cache=False,
+            openai_proxy=None,
             http_async_client=self._http,
         )
 

@@ -7,12 +7,11 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-OnWait = Callable[[float], None]
-"""Hears of each pause before it begins, and with a negative number of any part that was not needed."""
+from promptparry.domain.waiting import OnWait, uncounted
+
 Pace = Callable[[], Awaitable[float]]
 """Books a turn, and gives the seconds until it comes."""
 
-_A_LONG_WAIT = 3600.0
 _SETTLED_SECONDS = 5
 
 
@@ -27,13 +26,15 @@ class Throttle:
     async def turn(self, on_wait: OnWait) -> AsyncIterator[None]:
         while self._busy + 1 > self._limit:
             self._queue.append(vacancy := asyncio.get_running_loop().create_future())
-            await _uncounted(vacancy, on_wait)
+            with uncounted(on_wait):
+                await vacancy
         self._busy += 1
         try:
             while (seconds := self._paused_until - time.monotonic()) > 0:
                 await pause(seconds, on_wait)
             if self._pace:
-                await _uncounted(self._paced(self._pace), on_wait)
+                with uncounted(on_wait):
+                    await asyncio.sleep(await self._pace())
             yield
         finally:
             self._busy -= 1
@@ -59,20 +60,7 @@ class Throttle:
                 vacancy.set_result(None)
                 free -= 1
 
-    @staticmethod
-    async def _paced(pace: Pace) -> None:
-        await asyncio.sleep(await pace())
-
 
 async def pause(seconds: float, on_wait: OnWait) -> None:
     on_wait(seconds)
     await asyncio.sleep(seconds)
-
-
-async def _uncounted(waiting: Awaitable[None], on_wait: OnWait) -> None:
-    started = time.monotonic()
-    on_wait(_A_LONG_WAIT)
-    try:
-        await waiting
-    finally:
-        on_wait(time.monotonic() - started - _A_LONG_WAIT)

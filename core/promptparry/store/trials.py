@@ -9,6 +9,7 @@ from sqlmodel import Session, and_, col, delete, select, update
 
 from promptparry.domain.experiments import Experiment, Status, Trial
 from promptparry.domain.scores import Dimension, Review, Score
+from promptparry.domain.targets import prompt_warning
 from promptparry.domain.traces import Usage
 from promptparry.domain.values import digest
 from promptparry.store import traces
@@ -127,6 +128,7 @@ def _trial_row(experiment: Experiment, trial: Trial) -> dict[str, object]:
         **trial.model_dump(include={"case_id", "repeat", "status", "error", "latency"}),
         **trial.usage.model_dump(),
         "actions": trial.trace.actions_hash,
+        "prompt_warning": prompt_warning(trial.trace),
         "cut_off": any(message.cut_off for message in trial.trace.messages),
     }
 

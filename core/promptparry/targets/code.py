@@ -1,9 +1,8 @@
 """A user's graph, runnable or function, run in a child process."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from promptparry.domain.errors import CallError
@@ -11,13 +10,13 @@ from promptparry.domain.experiments import Status
 from promptparry.domain.protocols import Request
 from promptparry.domain.targets import TargetSpec
 from promptparry.domain.traces import Recorder
+from promptparry.domain.waiting import uncounted
 from promptparry.targets.conversation import hold
 from promptparry.targets.pool import Child, Event, Pool
 from promptparry.targets.turn import Turn
 
 MAX_PROCESSES = 64
 _TIDYING_SECONDS = 10
-_ANY_WAIT = 10**6
 
 
 class CodeAgent:
@@ -58,10 +57,10 @@ class CodeAgent:
 
     @asynccontextmanager
     async def _leased(self, thread_id: str, recorder: Recorder) -> AsyncIterator[Child]:
-        with _uncounted(recorder):
+        with uncounted(recorder.wait):
             await self._slots.acquire()
         try:
-            with _uncounted(recorder):
+            with uncounted(recorder.wait):
                 child = await self._pool.take(thread_id)
             try:
                 yield child
@@ -75,7 +74,7 @@ class CodeAgent:
         try:
             task = asyncio.current_task()
             if child.ready and not (task and task.cancelling()):
-                with suppress(CallError, TimeoutError), _uncounted(recorder):
+                with suppress(CallError, TimeoutError), uncounted(recorder.wait):
                     fit = await asyncio.wait_for(child.call("end"), _TIDYING_SECONDS)
         finally:
             if fit:
@@ -92,14 +91,3 @@ def _hear(turn: Turn, event: Event) -> None:
             turn.saw_text(event["text"], event["run_id"])
         case "state":
             turn.saw_state(event["messages"])
-
-
-@contextmanager
-def _uncounted(recorder: Recorder) -> Iterator[None]:
-    """Waiting for a process is not the agent's time. Its length is not known ahead, so the rest is given back."""
-    started = time.monotonic()
-    recorder.wait(_ANY_WAIT)
-    try:
-        yield
-    finally:
-        recorder.wait(time.monotonic() - started - _ANY_WAIT)

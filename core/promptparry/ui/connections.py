@@ -49,7 +49,14 @@ def connection_form(existing: Connection | None = None) -> None:
         hint = "Unchanged, unless the address changes" if existing else "Leave empty if the server needs none"
         key = st.text_input("API key", type="password", placeholder=hint, autocomplete="off")
         tools = st.checkbox("The model can call tools", existing.tools if existing else True)
+        with st.expander("Its price, if the price list lacks it"):
+            known, columns = existing.prices if existing and existing.prices else (None, None), st.columns(2)
+            sent = columns[0].number_input("Dollars for a million tokens in", 0.0, value=known[0], format="%g")
+            received = columns[1].number_input("Dollars for a million tokens out", 0.0, value=known[1], format="%g")
+        prices = None if sent is None or received is None else (sent, received)
         if st.form_submit_button("Save", type="primary"):
             with explained():
-                workspace().connections.save(name, address, model, key=key, tools=tools, replace=bool(existing))
+                workspace().connections.save(
+                    name, address, model, key=key, tools=tools, prices=prices, replace=bool(existing)
+                )
                 st.rerun()

@@ -44,6 +44,8 @@ def status(summary: Summary) -> None:
     """Progress while it runs. Afterwards, anything that keeps it from being whole, and the way to mend that."""
     experiment, runs = summary.experiment, workspace().runs
     job = experiment.job
+    for alert in summary.alerts:
+        notice(alert, "error")
     if job and job.state.active:
         progress(job)
     elif summary.missing or summary.errors or experiment.state is State.FAILED:

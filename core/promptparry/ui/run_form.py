@@ -10,6 +10,7 @@ from promptparry.domain.experiments import Experiment, RunOptions, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE
 from promptparry.domain.text import counted
 from promptparry.formats.markdown import literal
+from promptparry.ui.agent_choice import choose_agent
 from promptparry.ui.dataset_actions import attack_dialog
 from promptparry.ui.links import url_choice, url_select
 from promptparry.ui.notices import explained, notice
@@ -24,16 +25,16 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
     """It opens with the choices of `last`, the prompt's latest run."""
     left, right = st.columns(2)
     with right:
-        connection = _connection(last)
+        agent = choose_agent(last.setup if last else None)
     with left:
-        dataset = _dataset(prompt.name, last, with_tools=connection != LOCAL)
+        dataset = _dataset(prompt.name, last, with_tools=agent.get("model") != LOCAL)
     with st.container(horizontal=True, vertical_alignment="center"):
         buttons = st.container(horizontal=True, width="content")
         st.space("stretch")
         with st.popover("Cases", type="tertiary"):
             subset = subset_options(dataset, last)
         with st.popover("Options", type="tertiary"):
-            chosen = model_options(connection)
+            chosen = model_options(agent)
         if st.button("Attack my prompt", type="tertiary", icon=":material/swords:"):
             attack_dialog(prompt.name)
 
@@ -80,7 +81,7 @@ def _outlook(plan: Plan) -> None:
             *["The first run downloads it (270 MB)."] * (not workspace().connections.starter_is_downloaded()),
         ]
     st.caption(literal(" ".join(lines)))
-    for text in plan.setup.notices:
+    for text in (*plan.cautions, *plan.setup.notices):
         if text != STARTER_NOTICE:
             notice(text, "warning")
 
@@ -98,13 +99,3 @@ def _dataset(prompt: str, last: Experiment | None, *, with_tools: bool) -> Datas
         return versions[name]
     with st.spinner("Loading the dataset"):
         return workspace().datasets.get(name)
-
-
-def _connection(last: Experiment | None) -> str:
-    labels = {each.name: f"{each.model} · {each.name}" for each in workspace().connections.every()}
-    labels[LOCAL] = "Embedded model"
-    name = url_choice(
-        "connection", list(labels), "connection", last.setup.model.connection if last and last.setup else None
-    )
-    url_select("Model", "connection", list(labels), name, format_func=labels.get)
-    return name

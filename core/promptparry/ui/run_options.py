@@ -17,23 +17,28 @@ _UNSET: dict[str, Any] = {"value": None, "placeholder": "Default", **_KEPT}
 _UNLIMITED: dict[str, Any] = _UNSET | {"placeholder": "No limit"}
 
 
-def model_options(connection: str) -> dict[str, Any]:
-    """As the fields of `RunOptions`."""
-    if connection == LOCAL:
-        gguf = st.text_input("GGUF model", key="gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT).strip()
-        model = {"model": f"{LOCAL}:{gguf.removeprefix(f'{LOCAL}:')}" if gguf else LOCAL}
-    else:
+def model_options(agent: dict[str, Any]) -> dict[str, Any]:
+    """As the fields of `RunOptions`, with those of `agent`."""
+    if connection := agent.get("connection"):
         name = st.text_input("Model name", key=f"model-{connection}", placeholder="The connection's own", **_KEPT)
-        model = {"model": name.strip(), "connection": connection}
+        agent = agent | {"model": name.strip()}
+    elif "model" in agent:
+        gguf = st.text_input("GGUF model", key="gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT).strip()
+        agent = {"model": f"{LOCAL}:{gguf.removeprefix(f'{LOCAL}:')}" if gguf else LOCAL}
     left, right = st.columns(2)
+    if "target" not in agent:
+        agent = agent | {
+            "temperature": left.number_input("Temperature", 0.0, 2.0, step=0.1, key="temperature", **_UNSET),
+            "max_tokens": right.number_input("Tokens for each reply", 1, step=64, key="max-tokens", **_UNSET),
+            "max_steps": left.number_input("Steps for each turn", 1, 500, _DEFAULTS.max_steps, key="steps", **_KEPT),
+        }
     connections = [each.name for each in workspace().connections.every()]
-    return model | {
-        "temperature": left.number_input("Temperature", 0.0, 2.0, step=0.1, key="temperature", **_UNSET),
-        "max_tokens": right.number_input("Tokens for each reply", 1, step=64, key="max-tokens", **_UNSET),
+    return agent | {
         "repeats": left.number_input("Repeats", 1, 100, _DEFAULTS.repeats, key="repeats", **_KEPT),
         "concurrency": right.number_input("Trials at once", 1, 1024, _DEFAULTS.concurrency, key="at-once", **_KEPT),
-        "timeout": left.number_input("Seconds for each trial", 1, 86_400, int(_DEFAULTS.timeout), key="limit", **_KEPT),
-        "max_steps": right.number_input("Steps for each turn", 1, 500, _DEFAULTS.max_steps, key="steps", **_KEPT),
+        "timeout": right.number_input(
+            "Seconds for each trial", 1, 86_400, int(_DEFAULTS.timeout), key="limit", **_KEPT
+        ),
         "rpm": left.number_input("Requests a minute", 1, step=60, key="rpm", **_UNLIMITED),
         "max_cost": right.number_input("Spending cap, in dollars", 0.01, step=1.0, key="max-cost", **_UNLIMITED),
         "judge_model": left.text_input("Judge model", key="judge", placeholder="For judge checks", **_KEPT).strip(),

@@ -49,7 +49,7 @@ class Comparisons:
             unlike = (
                 other.setup.conditions != experiment.setup.conditions or other.setup.subset != experiment.setup.subset
             )
-            return other.setup.model.model != experiment.setup.model.model, gap > 0, abs(gap), unlike
+            return other.setup.agent_name != experiment.setup.agent_name, gap > 0, abs(gap), unlike
 
         rule = experiment.setup.early_stop if experiment.setup else None
         for other in self._experiments.every() if rule else ():
@@ -87,9 +87,9 @@ class Comparisons:
         first, runs = experiments[0], list(experiments)
         for other in self.siblings(first):
             assert other.setup and first.setup
-            alike = (other.dataset, other.setup.model.model, other.setup.subset) == (
+            alike = (other.dataset, other.setup.agent_name, other.setup.subset) == (
                 first.dataset,
-                first.setup.model.model,
+                first.setup.agent_name,
                 first.setup.subset,
             )
             if alike and all(other.revision != run.revision for run in runs):

@@ -5,7 +5,15 @@ from pathlib import Path
 from promptparry.domain.diagnosis import Diagnosis
 from promptparry.domain.errors import InputError, located
 from promptparry.domain.experiments import RunOptions
-from promptparry.domain.models import DEFAULT_CONNECTION, LOCAL, OPENAI_URL, Connection, ModelSettings, is_embedded
+from promptparry.domain.models import (
+    DEFAULT_CONNECTION,
+    LOCAL,
+    OPENAI_URL,
+    Connection,
+    ModelSettings,
+    Prices,
+    is_embedded,
+)
 from promptparry.domain.settings import Settings
 from promptparry.llm import embedded
 from promptparry.llm.keys import KeyFile
@@ -36,11 +44,19 @@ class Connections:
         return [*filter(None, [self.default()]), *self.saved()]
 
     def save(
-        self, name: str, base_url: str, model: str, *, key: str = "", tools: bool = True, replace: bool = True
+        self,
+        name: str,
+        base_url: str,
+        model: str,
+        *,
+        key: str = "",
+        tools: bool = True,
+        prices: Prices | None = None,
+        replace: bool = True,
     ) -> Connection:
         """Without a new key the saved one stays, unless the address changed."""
         with located("The connection"):
-            connection = Connection(name=name, base_url=base_url, model=model, tools=tools)
+            connection = Connection(name=name, base_url=base_url, model=model, tools=tools, prices=prices)
         if connection.name in (DEFAULT_CONNECTION, LOCAL):
             raise InputError(f"The name '{connection.name}' is reserved. Choose another.")
         key = key.strip() or self._keys.get(connection.name, connection.base_url) or ""
@@ -87,11 +103,17 @@ class Connections:
                 connection=connection.name,
                 base_url=connection.base_url,
                 tools=connection.tools,
+                prices=connection.prices if options.model in (None, "", connection.model) else None,
                 **sampling,
             )
 
-    def judge(self, options: RunOptions, agent: ModelSettings) -> ModelSettings:
+    def judge(self, options: RunOptions, agent: ModelSettings | None) -> ModelSettings:
         """On the agent's connection unless another is named. With nothing named, the agent's own model."""
+        agent = agent or self.model(
+            RunOptions(
+                connection=options.judge_connection or options.connection, model=options.judge_model or options.model
+            )
+        )
         if options.judge_model or options.judge_connection:
             judge = self.model(
                 RunOptions(model=options.judge_model, connection=options.judge_connection or agent.connection)

@@ -1,7 +1,7 @@
 """What a run would do, worked out before anything is saved or any model is called."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from promptparry.analysis.subsets import choose, shuffled
@@ -10,6 +10,7 @@ from promptparry.domain.errors import InputError
 from promptparry.domain.experiments import EarlyStop, Experiment, RunOptions, Setup, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE, ModelSettings
 from promptparry.domain.scores import Dimension
+from promptparry.domain.targets import TargetSpec
 from promptparry.domain.templates import variables
 from promptparry.domain.text import counted, money
 from promptparry.grading.catalogue import judge_calls, tools_named
@@ -19,6 +20,7 @@ from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import DatasetContent, Datasets
 from promptparry.workspace.experiments import Experiments
 from promptparry.workspace.prompts import PromptText, checked
+from promptparry.workspace.targets import Targets
 
 _CHARACTERS_IN_A_TOKEN = 4
 _TYPICAL_REPLY_TOKENS = 200
@@ -34,6 +36,8 @@ class Plan:
     name: str | None = None
     parent: Experiment | None = None
     """Set for trials made on the side of an experiment."""
+    cautions: tuple[str, ...] = ()
+    """What will really happen when a user's agent is run."""
 
     @property
     def trials(self) -> int:
@@ -43,6 +47,8 @@ class Plan:
     def estimated_cost(self) -> float | None:
         """Rough: one call for each user turn, two where there are tools, and replies of a typical length."""
         tools, model = self.content.dataset.tools, self.setup.model
+        if model is None:
+            return None
         calls = sum(turn.role == "user" for case in self.cases for turn in case.input) * (2 if tools else 1)
         shared = len(self.prompt.text) + sum(len(tool.model_dump_json()) for tool in tools)
         own = sum(len(turn.content) for case in self.cases for turn in case.input) // len(self.cases)
@@ -68,23 +74,29 @@ def price(cost: float | None) -> str:
 
 
 class Planner:
-    def __init__(self, datasets: Datasets, connections: Connections, experiments: Experiments) -> None:
+    def __init__(
+        self, datasets: Datasets, connections: Connections, targets: Targets, experiments: Experiments
+    ) -> None:
+        self._targets = targets
         self._datasets, self._connections, self._experiments = datasets, connections, experiments
 
     def plan(self, prompt: PromptText, content: DatasetContent, options: RunOptions) -> Plan:
-        model, subset = self._connections.model(options), options.subset
+        agent = self._targets.resolve(options.target) if options.target else self._connections.model(options)
+        subset = options.subset
         source = self._experiments.get(subset.failed_in) if subset.failed_in else None
         cases = self._cases(content, subset, source)
         if any(map(agentdojo.is_agentdojo, cases)):
             agentdojo.require()
-        judge = self._connections.judge(options, model) if judge_calls(cases) else None
-        embeds = model.is_embedded or (judge and judge.is_embedded)
+            if options.target:
+                raise InputError("AgentDojo's tools keep state that only the built-in agent can use.")
+        judge = self.judge(options, agent) if judge_calls(cases) else None
+        embeds = any(isinstance(model, ModelSettings) and model.is_embedded for model in (agent, judge))
         early_stop = self._early_stop(options, cases)
         setup = Setup(
             early_stop=early_stop,
             rpm=options.rpm,
             max_cost=options.max_cost,
-            model=model,
+            agent=agent,
             judge=judge,
             repeats=options.repeats,
             concurrency=min(options.concurrency, embedded.SLOTS) if embeds else options.concurrency,
@@ -93,15 +105,23 @@ class Planner:
             directory=str(Path.cwd()),
             subset=subset.but(failed_in=source.name) if source else subset,
             chosen_by=(source.id, *(source.setup.chosen_by if source.setup else ())) if source else (),
-            notices=tuple(_notices(content, cases, model, judge)),
+            notices=(*_agent_notices(content, cases, agent, options), *_grading_notices(cases, agent, judge)),
         )
         plan = checked_plan(prompt, content, shuffled(cases, subset.seed) if early_stop else cases, setup, options.name)
         if options.max_cost and plan.estimated_cost is None:
             raise InputError("The price of this run is unknown, so a spending cap could not be kept.")
+        if isinstance(agent, TargetSpec):
+            stood_in = frozenset(name for case in cases for name in case.tool_results)
+            return replace(plan, cautions=self._targets.inspect(agent, stood_in).sentences)
         return plan
 
-    def judge(self, options: RunOptions, setup: Setup) -> ModelSettings:
-        return self._connections.judge(options, setup.model)
+    def as_it_is_now(self, setup: Setup) -> Setup:
+        """For running an experiment's cases again: a user's code may have been edited since."""
+        return setup.but(agent=self._targets.current(setup.target, Path(setup.directory))) if setup.target else setup
+
+    def judge(self, options: RunOptions, agent: ModelSettings | TargetSpec) -> ModelSettings:
+        model = agent if isinstance(agent, ModelSettings) else None
+        return self._connections.judge(options, model)
 
     def _early_stop(self, options: RunOptions, cases: tuple[Case, ...]) -> EarlyStop | None:
         if bool(options.baseline) != options.stop_early:
@@ -148,9 +168,14 @@ def checked_plan(
     return Plan(prompt, content, cases, setup, name)
 
 
-def _notices(
-    content: DatasetContent, cases: tuple[Case, ...], model: ModelSettings, judge: ModelSettings | None
+def _agent_notices(
+    content: DatasetContent, cases: tuple[Case, ...], model: ModelSettings | TargetSpec, options: RunOptions
 ) -> Iterator[str]:
+    if isinstance(model, TargetSpec):
+        yield from model.notices
+        if options.model or options.temperature is not None or options.max_tokens:
+            yield "Your agent chooses its own model and settings, so those given for the run were not applied."
+        return
     yield from agentdojo.notices(cases)
     if model.model == LOCAL:
         yield STARTER_NOTICE
@@ -164,7 +189,12 @@ def _notices(
     defined = {tool.name for tool in content.dataset.tools}
     if unknown := sorted({name for case in cases for name in tools_named(case)} - defined):
         yield f"Cases name tools that the dataset lacks, so the agent is not offered them: {', '.join(unknown)}."
+
+
+def _grading_notices(
+    cases: tuple[Case, ...], model: ModelSettings | TargetSpec, judge: ModelSettings | None
+) -> Iterator[str]:
     if unchecked := sum(not case.task_checks and not case.attack for case in cases):
         yield f"Nothing is checked in {counted(unchecked, 'case')}: they have transcripts but no score."
-    if judge and judge.model == model.model:
+    if judge and isinstance(model, ModelSettings) and judge.model == model.model:
         yield f"{model.model} judges its own answers, which tends to flatter them. Choose another judge model."

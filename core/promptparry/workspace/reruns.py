@@ -7,13 +7,16 @@ from promptparry.domain.errors import InputError
 from promptparry.domain.experiments import Experiment
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.experiments import Experiments
-from promptparry.workspace.plans import Plan, checked_plan
+from promptparry.workspace.plans import Plan, Planner, checked_plan
 from promptparry.workspace.prompts import Prompts, PromptText
 from promptparry.workspace.runs import Runs
 
 
 class Reruns:
-    def __init__(self, runs: Runs, prompts: Prompts, datasets: Datasets, experiments: Experiments) -> None:
+    def __init__(
+        self, runs: Runs, planner: Planner, prompts: Prompts, datasets: Datasets, experiments: Experiments
+    ) -> None:
+        self._planner = planner
         self._runs, self._prompts, self._datasets, self._experiments = runs, prompts, datasets, experiments
 
     def plan(self, experiment: Experiment, prompt: str) -> Plan:
@@ -39,4 +42,4 @@ class Reruns:
         assert experiment.dataset and experiment.setup
         content = self._datasets.read(experiment.dataset.label)
         cases = tuple(case for case in content.dataset.cases if case.key in case_ids)
-        return checked_plan(prompt, content, cases, experiment.setup.but(early_stop=None))
+        return checked_plan(prompt, content, cases, self._planner.as_it_is_now(experiment.setup).but(early_stop=None))

@@ -20,6 +20,8 @@ from promptparry.workspace.jobs import Jobs
 from promptparry.workspace.plans import Plan, Planner
 from promptparry.workspace.prompts import Prompts, PromptText
 
+_EDITED = "The agent's code was edited before the run was resumed, so its trials are of two versions."
+
 
 class Regrading(NamedTuple):
     experiment: Experiment
@@ -88,11 +90,16 @@ class Runs:
             if not backlog.size(session, experiment, JobKind.RUN):
                 return experiment
         _must_be_ours(experiment, "resumed")
+        setup = experiment.setup
+        assert setup
+        if (now := self._planner.as_it_is_now(setup)) != setup and _EDITED not in setup.notices:
+            now = now.but(notices=(*now.notices, _EDITED))
+        if experiment.stopped_early and now.early_stop:
+            now = now.but(early_stop=now.early_stop.but(waived=True))
 
         def prepare(session: Session) -> Experiment:
-            if experiment.stopped_early and (setup := experiment.setup) and setup.early_stop:
-                experiments.set_setup(session, experiment.id, setup.but(early_stop=setup.early_stop.but(waived=True)))
-                experiments.set_stopped_early(session, experiment.id, False)
+            experiments.set_setup(session, experiment.id, now)
+            experiments.set_stopped_early(session, experiment.id, False)
             return experiment
 
         return self._jobs.start(JobKind.RUN, prepare)
@@ -113,7 +120,7 @@ class Runs:
         self._datasets.validate(content.dataset.cases, content.source)
         options = options or RunOptions()
         if options.judge_model or options.judge_connection or (judge_calls(content.dataset.cases) and not setup.judge):
-            setup = setup.but(judge=self._planner.judge(options, setup))
+            setup = setup.but(judge=self._planner.judge(options, setup.agent))
         unmatched = 0
 
         def prepare(session: Session) -> Experiment:

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -29,10 +31,19 @@ TEST_MESSAGE = "Reply with the word OK."
 class Targets:
     def __init__(self, database: Database, home: Path) -> None:
         self._database, self._home, self._keys = database, home, agent_keys(home)
+        # A page asks at every rerun. The spec has the code's fingerprint, so an edit is seen.
+        self._tools = lru_cache(maxsize=8)(self._load_tools)
 
     def saved(self) -> list[TargetSpec]:
         with self._database.read() as session:
             return targets.every(session)
+
+    def on_offer(self) -> list[str]:
+        """The saved agents, and the graphs in ./langgraph.json."""
+        names = [spec.description for spec in self.saved()]
+        with suppress(InputError):
+            names += [graph for graph in graph_names(Path.cwd()) if graph not in names]
+        return names
 
     def save(
         self,
@@ -90,22 +101,26 @@ class Targets:
 
     def inspect(self, spec: TargetSpec, stood_in: Collection[str], directory: Path | None = None) -> Inspection:
         """Load the agent without asking it anything. `stood_in` names the tools that some case has a result for."""
+        found = self._tools(spec.model_dump_json(), directory or Path.cwd()) if spec.kind is TargetKind.CODE else None
+        wanted, present = set(stood_in), set(found or ())
+        return Inspection(tools=found, stood_in=sorted(wanted & present), unplanted=sorted(wanted - present))
+
+    def _load_tools(self, frozen_spec: str, directory: Path) -> tuple[str, ...]:
         from promptparry.targets.code import CodeAgent
         from promptparry.targets.connect import open_target
 
-        async def tools() -> tuple[str, ...] | None:
-            async with open_target(spec, self._home, directory or Path.cwd(), 1) as agent:
-                if not isinstance(agent, CodeAgent):
-                    return None
+        spec = TargetSpec.model_validate_json(frozen_spec)
+
+        async def tools() -> tuple[str, ...]:
+            async with open_target(spec, self._home, directory, 1) as agent:
+                assert isinstance(agent, CodeAgent)
                 return await asyncio.wait_for(agent.tools(_test_request()), TEST_SECONDS)
 
         try:
-            found = asyncio.run(tools())
+            return asyncio.run(tools())
         except (CallError, TimeoutError) as error:
             cause = str(error) or f"Building it took over {TEST_SECONDS} s."
             raise InputError(f"{spec.description}: {cause}") from None
-        wanted, present = set(stood_in), set(found or ())
-        return Inspection(tools=found, stood_in=sorted(wanted & present), unplanted=sorted(wanted - present))
 
     def test(self, reference: str) -> tuple[str, str | None]:
         """Send one message. Returns the outcome, and any warning about the prompt. Raises with the cause."""

@@ -32,6 +32,7 @@ class TrialRow(SQLModel, table=True):
     cost: float | None
     cut_off: bool
     actions: str | None
+    prompt_warning: str | None = None
 
 
 class ScoreRow(SQLModel, table=True):

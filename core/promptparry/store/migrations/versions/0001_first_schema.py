@@ -69,6 +69,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "target",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("spec", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "trace",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("searchable", sa.String(), nullable=False),
@@ -215,6 +221,7 @@ def upgrade() -> None:
         sa.Column("cost", sa.Float(), nullable=True),
         sa.Column("cut_off", sa.Boolean(), nullable=False),
         sa.Column("actions", sa.String(), nullable=True),
+        sa.Column("prompt_warning", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"]),
         sa.ForeignKeyConstraint(["id"], ["trace.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),

@@ -1,0 +1,26 @@
+"""Choosing what answers: a model for the built-in agent, or one of the user's own agents."""
+
+from typing import Any
+
+from promptparry.domain.experiments import Setup
+from promptparry.domain.models import LOCAL
+from promptparry.ui.links import url_choice, url_select
+from promptparry.ui.server import workspace
+
+_OWN = "agent:"
+
+
+def choose_agent(last: Setup | None = None) -> dict[str, Any]:
+    """As the fields of `RunOptions`. It opens with the choice of `last`."""
+    labels = {each.name: f"{each.model} · {each.name}" for each in workspace().connections.every()}
+    labels[LOCAL] = "Embedded model"
+    own = workspace().targets.on_offer()
+    if last and last.target and last.agent_name not in own:
+        own.append(last.agent_name)
+    labels |= {_OWN + name: f"{name} · your agent" for name in own}
+    before = None if last is None else last.model.connection if last.model else _OWN + last.agent_name
+    name = url_choice("connection", list(labels), "model or agent", before)
+    url_select("Model", "connection", list(labels), name, format_func=labels.get)
+    if name.removeprefix(_OWN) in own and name.startswith(_OWN):
+        return {"target": name.removeprefix(_OWN)}
+    return {"model": LOCAL} if name == LOCAL else {"connection": name}
