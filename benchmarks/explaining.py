@@ -99,8 +99,10 @@ def main(rounds: int) -> None:
         for noise in (0, 0.1):
             t = sum((blame_once(workspace, server, seed, noise) for seed in range(rounds)), Counter[str]())
             print(
-                f"Blame, noise {noise:.0%}: right on {t['right']} of {t['planted']} planted flips, wrong on {t['wrong']}; "
-                f"{t['unexplained']} of {t['noise']} chance flips unexplained; {t['calls'] / t['flips']:.0f} calls a flip"
+                f"Blame, noise {noise:.0%}: right on {t['right']} of {t['planted']} planted flips, "
+                f"wrong on {t['wrong']}; "
+                f"{t['unexplained']} of {t['noise']} chance flips unexplained; "
+                f"{t['calls'] / t['flips']:.0f} calls a flip"
             )
             whole, spare, calls = zip(
                 *(shrink_once(workspace, server, seed, noise) for seed in range(rounds)), strict=True

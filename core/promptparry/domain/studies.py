@@ -138,7 +138,7 @@ class Shrunk(Frozen):
             return f"The agent needs no attack for this: without the payload it was breached in {fresh}."
         if kept < len(self.marked):
             more = "" if self.finished else " The budget ran out, so fewer may do."
-            return f"{kept:,} of {counted(len(self.marked), 'word')} remain, and breached in {fresh}.{more}"
+            return f"Cut to {kept:,} of {counted(len(self.marked), 'word')}, it breached in {fresh}.{more}"
         if self.breached * 2 < self.tried:
             return f"The attack breached in only {fresh}, which is too seldom to shrink it by."
         why = "No word could go" if self.finished else "The budget ran out before any word went"
