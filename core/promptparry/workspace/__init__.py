@@ -16,6 +16,7 @@ from promptparry.workspace.prompts import Prompts
 from promptparry.workspace.reruns import Reruns
 from promptparry.workspace.reviews import Reviews
 from promptparry.workspace.runs import Runs
+from promptparry.workspace.traces import Traces
 
 
 class Workspace:
@@ -37,6 +38,7 @@ class Workspace:
         self.runs = Runs(self._database, self.home, self.prompts, self.datasets, self.connections, self.experiments)
         self.reruns = Reruns(self.runs, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
+        self.traces = Traces(self._database)
         add_example(self._database)
 
     def check(self) -> None:
