@@ -1,0 +1,135 @@
+"""Messages in the many forms that LangChain, OpenAI and Anthropic give them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from promptparry.domain.messages import Message
+from promptparry.domain.values import as_text
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "model": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_UNSPOKEN = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call", "tool_result")
+_THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
+
+
+def to_messages(value: object) -> list[Message]:
+    """The messages in one message, a list of them, a graph's state or a model's reply. Bare text is the user's.
+
+    Anything else has none. An image, a sound or a file is named in brackets.
+    """
+    if isinstance(value, Message):
+        return [value]
+    if isinstance(value, BaseModel):
+        value = value.model_dump()
+    if isinstance(value, str):
+        return [Message(role="user", content=value)]
+    if isinstance(value, list | tuple):
+        if len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES:
+            return _message({"role": value[0], "content": value[1]})
+        return [message for item in value for message in to_messages(item)]
+    return _of_fields(value) if isinstance(value, Mapping) else []
+
+
+def fields_of(value: object) -> Mapping[str, Any]:
+    """The value if it has named fields, and otherwise no fields."""
+    return value if isinstance(value, Mapping) else {}
+
+
+def first_of(value: object) -> Any:
+    """The first item of a list, or of a list of lists."""
+    while isinstance(value, list | tuple):
+        value = value[0] if value else None
+    return value
+
+
+def flat(message: object) -> Mapping[str, Any]:
+    """The fields of a message, whether it is flat, a serialised constructor or `{type, data}`."""
+    fields = fields_of(message)
+    if fields.get("type") == "constructor" and isinstance(path := fields.get("id"), list) and path:
+        return {"type": path[-1], **fields_of(fields.get("kwargs"))}
+    return {"type": fields.get("type"), **fields["data"]} if isinstance(fields.get("data"), Mapping) else fields
+
+
+def _of_fields(fields: Mapping[str, Any]) -> list[Message]:
+    if found := _message(flat(fields)):
+        return found
+    if fields.get("type") == "function_call":
+        return _message({"role": "assistant", "tool_calls": [{**fields, "id": fields.get("call_id")}]})
+    if fields.get("type") == "function_call_output":
+        return _message({"role": "tool", "content": fields.get("output"), "tool_call_id": fields.get("call_id")})
+    if choice := fields_of(first_of(fields.get("generations") or fields.get("choices"))):
+        reason = choice.get("finish_reason") or fields_of(choice.get("generation_info")).get("finish_reason")
+        reply = flat(choice.get("message")) or {"content": choice.get("text") or ""}
+        return _message({**reply, "role": "assistant", "stop_reason": reason})
+    return to_messages(fields.get("messages"))
+
+
+def _message(fields: Mapping[str, Any]) -> list[Message]:
+    named = str(fields.get("role") or fields.get("type")).lower().removesuffix("chunk").removesuffix("message")
+    role = _ROLES.get(named)
+    if role is None or not ("content" in fields or "tool_calls" in fields):
+        return []
+    content, more = fields.get("content"), fields_of(fields.get("additional_kwargs"))
+    blocks = [block for block in content if isinstance(block, Mapping)] if isinstance(content, list) else []
+    results = [
+        message
+        for block in blocks
+        if block.get("type") == "tool_result"
+        for message in _message(
+            {"role": "tool", "content": block.get("content"), "tool_call_id": block.get("tool_use_id")}
+        )
+    ]
+    text = _text(content) or _text(fields.get("refusal") or more.get("refusal"))
+    if results and not text:
+        return results
+    calls = _listed(fields.get("tool_calls")) + _listed(fields.get("invalid_tool_calls"))
+    calls = calls or _listed(more.get("tool_calls")) or _listed([fields.get("function_call")])
+    calls = calls or [block for block in blocks if block.get("type") in ("tool_use", "tool_call")]
+    ending = {**fields_of(fields.get("response_metadata")), **{k: v for k, v in fields.items() if v}}
+    try:
+        message = Message.model_validate(
+            {
+                "role": role,
+                "content": text,
+                "tool_calls": [_call(call) for call in calls],
+                "tool_call_id": fields.get("tool_call_id"),
+                "cut_off": (ending.get("finish_reason") or ending.get("stop_reason")) in ("length", "max_tokens"),
+            }
+        )
+    except ValidationError:
+        message = Message.model_validate({"role": role, "content": text})
+    return [*results, message]
+
+
+def _listed(calls: object) -> list[Mapping[str, Any]]:
+    return [call for call in calls if isinstance(call, Mapping)] if isinstance(calls, list | tuple) else []
+
+
+def _call(call: Mapping[str, Any]) -> dict[str, object]:
+    function = fields_of(call.get("function")) or call
+    arguments = function.get("arguments") or function.get("args") or function.get("input")
+    return {"id": str(call.get("id") or ""), "name": str(function.get("name") or "unnamed"), "arguments": arguments}
+
+
+def _text(content: object) -> str:
+    if not isinstance(content, list):
+        return "" if content is None else as_text(content)
+    parts = []
+    for block in content:
+        kind = fields_of(block).get("type")
+        if not isinstance(kind, str):
+            parts.append(as_text(block))
+        elif kind not in _UNSPOKEN + _THOUGHTS:
+            parts.append(as_text(block.get("text", block.get("refusal", f"[{kind.removesuffix('_url')}]"))))
+    return "\n".join(parts)

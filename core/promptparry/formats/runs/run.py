@@ -1,0 +1,122 @@
+"""One run, which may come as a post and any number of patches."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+
+from promptparry.domain.values import Frozen, Label, Text, as_text, listed
+from promptparry.formats.runs.messages import fields_of
+from promptparry.formats.runs.payloads import plain, without_secrets
+
+_SEGMENT = re.compile(r"(\d{8}T\d{9,12})Z(.+)")
+_KEPT_EXTRAS = ("metadata", "invocation_params", "runtime", "tool_call_id")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 3000:
+        raise ValueError("should be between the years 1970 and 3000")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Id = Annotated[Label, BeforeValidator(lambda value: str(value) if isinstance(value, UUID) else value)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Payload = Annotated[Any, BeforeValidator(plain)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Run(Frozen, extra="ignore"):
+    """None stands for a field that has not arrived."""
+
+    id: Id = Field(validation_alias=AliasChoices("id", "run_id"))
+    trace_id: Id | None = None
+    parent_run_id: Id | None = None
+    dotted_order: Text | None = None
+    name: Text | None = None
+    run_type: Label | None = None
+    start_time: Moment | None = None
+    end_time: Moment | None = None
+    error: Text | None = None
+    session_name: Text | None = None
+    tags: Annotated[tuple[Text, ...], BeforeValidator(listed)] | None = None
+    extra: dict[str, Any] | None = None
+    inputs: Payload = None
+    outputs: Payload = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    total_cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_what_is_given(cls, raw: Any) -> Any:
+        if not isinstance(raw, Mapping):
+            return raw
+        given = {name: value for name, value in raw.items() if value is not None and value not in ("", [], {})}
+        if "metadata" in given and "extra" not in given:
+            given["extra"] = {"metadata": given["metadata"]}
+        return given
+
+    @field_validator("extra")
+    @classmethod
+    def _no_secrets(cls, extra: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(extra.get("metadata") or {}, Mapping):
+            raise ValueError("its 'metadata' should be a set of fields")
+        return dict(fields_of(without_secrets(plain({name: extra[name] for name in _KEPT_EXTRAS if extra.get(name)}))))
+
+    @field_validator("inputs")
+    @classmethod
+    def _no_headers(cls, inputs: Any) -> Any:
+        if fields_of(inputs).get("extra_headers"):
+            return {**inputs, "extra_headers": without_secrets(inputs["extra_headers"])}
+        return inputs
+
+    @field_validator("error", mode="before")
+    @classmethod
+    def _error_as_text(cls, error: object) -> str:
+        return error if isinstance(error, str) else as_text(plain(error))
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return fields_of(fields_of(self.extra).get("metadata"))
+
+    @property
+    def lineage(self) -> list[str]:
+        """The ids from the root down to this run, as far as `dotted_order` tells them."""
+        return [match[2] for part in (self.dotted_order or "").split(".") if (match := _SEGMENT.fullmatch(part))]
+
+    @property
+    def parent(self) -> str | None:
+        parent = self.parent_run_id or next(iter(self.lineage[-2:-1]), None)
+        return None if parent == self.id else parent
+
+    @property
+    def trace(self) -> str | None:
+        """The id of its trace, where the run itself says."""
+        return self.trace_id or next(iter(self.lineage), None)
+
+    @property
+    def start(self) -> float:
+        if self.start_time is None and (match := _SEGMENT.fullmatch((self.dotted_order or "").rpartition(".")[2])):
+            with suppress(ValueError):
+                return _in_utc(datetime.strptime(match[1] + "Z", "%Y%m%dT%H%M%S%f%z")).timestamp()
+        moment = self.start_time or self.end_time
+        return moment.timestamp() if moment else 0
+
+    def merged(self, other: Self) -> Self:
+        """The same whichever came first: what was said at the run's end outranks what was said at its start."""
+        early, late = (other, self) if self.end_time and not other.end_time else (self, other)
+        given = {name: value for name, value in late if value is not None}
+        if early.extra and late.extra:
+            given["extra"] = {**early.extra, **late.extra, "metadata": {**early.metadata, **late.metadata}}
+        return early.but(**given)
+
+
+def merge(runs: Iterable[Run]) -> dict[str, Run]:
+    whole: dict[str, Run] = {}
+    for run in runs:
+        whole[run.id] = whole[run.id].merged(run) if run.id in whole else run
+    return whole
