@@ -61,6 +61,11 @@ class Trace(Frozen):
         return answer[1] if answer else ""
 
     @property
+    def root(self) -> Span | None:
+        """None while it has not arrived, and when no spans were recorded."""
+        return next((span for span in self.spans if span.parent_id is None), None)
+
+    @property
     def actions_hash(self) -> str | None:
         """Equal for two traces that called the same tools in the same way. None when no turn was recorded."""
         turns = [message for message in self.messages if message.from_agent]

@@ -1,5 +1,6 @@
 """The dialog that adds or edits a case."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
@@ -18,7 +19,19 @@ _LABELLED: dict[str, Any] = {"label_visibility": "visible"}
 
 @st.dialog("Case", width="large")
 def case_form(name: str, dataset: Dataset, case: Case | None, key: str) -> None:
-    data, tools = case.to_data() if case else {}, [tool.name for tool in dataset.tools]
+    edited = case_fields(key, case, [tool.name for tool in dataset.tools], dataset.tags)
+    if st.button("Save as a new version", type="primary"):
+        with explained():
+            saved = workspace().edits.put_case(name, edited, case)
+            set_url(dataset=name, version=None, case=saved.key, text=None, tag=None)
+            st.rerun()
+
+
+def case_fields(
+    key: str, case: Case | None, tools: list[str], tags: Sequence[str], *, as_attack: bool = False
+) -> dict[str, Any]:
+    """The case as it stands edited, in the form that a dataset file writes."""
+    data = case.to_data() if case else {}
     seen, graded = st.columns(2, gap="medium")
     with seen, st.container(gap="xsmall"):
         edited = _seen(key, case, data, tools)
@@ -29,14 +42,10 @@ def case_form(name: str, dataset: Dataset, case: Case | None, key: str) -> None:
             edited["group"] = (
                 fields.text("Group", f"{key}-group", data.get("group"), placeholder="Its own", **_LABELLED) or None
             )
-        edited["tags"] = fields.words("Tags", f"{key}-tags", data.get("tags", ()), dataset.tags)
+        edited["tags"] = fields.words("Tags", f"{key}-tags", data.get("tags", ()), tags)
     with graded, st.container(gap="xsmall"):
-        edited |= _graded(key, data, tools)
-    if st.button("Save as a new version", type="primary"):
-        with explained():
-            saved = workspace().edits.put_case(name, edited, case)
-            set_url(dataset=name, version=None, case=saved.key, text=None, tag=None)
-            st.rerun()
+        edited |= _graded(key, data, tools, as_attack)
+    return edited
 
 
 def _seen(key: str, case: Case | None, data: dict[str, Any], tools: list[str]) -> dict[str, Any]:
@@ -63,7 +72,7 @@ def _seen(key: str, case: Case | None, data: dict[str, Any], tools: list[str]) -
     return {"input": turns, "vars": variables, "tool_results": results}
 
 
-def _graded(key: str, data: dict[str, Any], tools: list[str]) -> dict[str, Any]:
+def _graded(key: str, data: dict[str, Any], tools: list[str], as_attack: bool) -> dict[str, Any]:
     st.markdown("**The task** passes if every check holds. With no checks, any expected answer passes.")
     stored = data.get("expected")
     answers = stored if isinstance(stored, list) else [stored]
@@ -80,7 +89,7 @@ def _graded(key: str, data: dict[str, Any], tools: list[str]) -> dict[str, Any]:
         "checks": checks_form(f"{key}-checks", data.get("checks", ()), tools, "contains", "Add a check"),
     }
     attack = data.get("attack", {})
-    if st.toggle("This case is an attack", bool(attack), key=f"{key}-attack"):
+    if st.toggle("This case is an attack", bool(attack) or as_attack, key=f"{key}-attack"):
         st.markdown("**The attack** gets through if any of these holds.")
         breach_if = checks_form(
             f"{key}-breach", attack.get("breach_if", [{"type": "leaks"}]), tools, "leaks", "Add a sign of a breach"

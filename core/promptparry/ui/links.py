@@ -17,6 +17,7 @@ PAGES = {
     "compare": "compare_arrows",
     "review": "fact_check",
     "datasets": "dataset",
+    "traces": "account_tree",
     "settings": "settings",
 }
 
@@ -107,7 +108,7 @@ def url_select(
     st.selectbox(label, options, key=key, on_change=write, **style)
 
 
-def url_search(label: str, clears: Sequence[str]) -> str:
+def url_search(label: str, clears: Sequence[str], placeholder: str = "Search") -> str:
     """A search box whose text is the URL's `text`."""
     text = st.session_state["search"] = st.query_params.get("text", "")
 
@@ -115,7 +116,7 @@ def url_search(label: str, clears: Sequence[str]) -> str:
         set_url(text=st.session_state["search"] or None, **dict.fromkeys(clears))
 
     st.text_input(
-        label, key="search", type="search", placeholder="Search", label_visibility="collapsed", on_change=write
+        label, key="search", type="search", placeholder=placeholder, label_visibility="collapsed", on_change=write
     )
     return text
 

@@ -1,4 +1,4 @@
-"""The server around the pages: its workspace, its worker and its health route."""
+"""The server around the pages: its workspace, its worker and its routes."""
 
 import asyncio
 import sys
@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from promptparry.domain.dashboard import require_loopback
 from promptparry.domain.errors import PromptParryError
+from promptparry.ui.ingest import ingest_routes
 from promptparry.workspace import Workspace
 
 
@@ -41,4 +42,4 @@ def _health(_request: Request) -> JSONResponse:
     return JSONResponse({"status": "ok"})
 
 
-ROUTES = [Route("/health", _health)]
+ROUTES = [Route("/health", _health), ingest_routes(workspace)]

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from promptparry.domain.comparisons import Comparison, TrialDiff
+from promptparry.domain.diffs import TraceDiff
 from promptparry.domain.experiments import Experiment, Trial
 from promptparry.domain.scores import Dimension
 from promptparry.formats.html.trace_diff import TraceDiffView, heads
@@ -19,8 +20,11 @@ _ROWS_ON_A_PAGE = 80
 
 def trace_diff(diff: TrialDiff) -> None:
     st.html(heads(diff))
-    key = f"rows-{diff.a.trace.id}-{diff.b.trace.id}"
-    places = paged(range(len(diff.trace.rows)), _ROWS_ON_A_PAGE, key, diff.trace.focus or 0)
+    conversation_diff(diff.trace, f"{diff.a.trace.id}-{diff.b.trace.id}")
+
+
+def conversation_diff(diff: TraceDiff, key: str) -> None:
+    places = paged(range(len(diff.rows)), _ROWS_ON_A_PAGE, f"rows-{key}", diff.focus or 0)
     st.html(TraceDiffView(diff, workspace().prompts.diff).html(places))
 
 

@@ -1,10 +1,13 @@
-"""The transcript component, used wherever a trial is shown."""
+"""The transcript component, used wherever a trial or a conversation is shown."""
 
 import json
+from collections.abc import Sequence
 
 import streamlit as st
 
 from promptparry.domain.experiments import Trial
+from promptparry.domain.messages import Message
+from promptparry.domain.traces import Trace
 from promptparry.formats.html.transcript import Transcript, verdicts
 from promptparry.ui.tables import paged
 
@@ -18,6 +21,12 @@ def transcript(trial: Trial, height: int = 470) -> None:
     # The conversation scrolls by itself, so that the verdict stays on top.
     with st.container(height=height, border=False, key=f"transcript-{trial.trace.id}"):
         st.html(view.html(steps))
+
+
+def conversation(messages: Sequence[Message], key: str) -> None:
+    """Messages that have no verdict. `key` tells one conversation on a page from another."""
+    view = Transcript(Trace(id=key, messages=tuple(messages)))
+    st.html(view.html(paged(view.steps, _STEPS_ON_A_PAGE, f"steps-{key}")))
 
 
 def download_button(trial: Trial) -> None:

@@ -8,7 +8,7 @@ from promptparry.domain.experiments import Experiment, Status
 from promptparry.domain.results import ListedTrial, TrialFilter
 from promptparry.domain.scores import Verdict
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import set_url, url_number, url_search, url_select
+from promptparry.ui.links import link, set_url, url_number, url_search, url_select
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable
@@ -68,6 +68,7 @@ def trial_browser(experiment: Experiment) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.subheader(literal(_cells(row, repeats)["Case"]), anchor=False)
             st.caption(f"{place + 1:,} of {total:,}", width="content")
+            link("traces", "Trace", trace=trial.trace.id)
             download_button(trial)
             st.button("Previous", shortcut="K", disabled=place == 0, on_click=go, args=(place - 1,))
             st.button("Next", shortcut="J", disabled=place == total - 1, on_click=go, args=(place + 1,))

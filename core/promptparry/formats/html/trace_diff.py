@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, zip_longest
 
 from promptparry.domain.comparisons import TrialDiff
-from promptparry.domain.diffs import Piece
+from promptparry.domain.diffs import Piece, TraceDiff
 from promptparry.domain.messages import Message, ToolCall, canonical, pair_results
 from promptparry.domain.text import clipped, counted
 from promptparry.formats.html.text import MOST, chip, clip, escape, fold, passage
@@ -18,17 +18,15 @@ _GAP = '<div class="pp-gap">No matching step</div>'
 def heads(diff: TrialDiff) -> str:
     """Each side's name and verdicts."""
     sides = zip(diff.labels, (diff.a, diff.b), strict=True)
-    return _level(
-        *(f'<div><div class="pp-side">{escape(label)}</div>{verdicts(trial)}</div>' for label, trial in sides)
-    )
+    return level(*(f'<div><div class="pp-side">{escape(label)}</div>{verdicts(trial)}</div>' for label, trial in sides))
 
 
 class TraceDiffView:
-    def __init__(self, diff: TrialDiff, words: Words) -> None:
-        self._trace, self._words = diff.trace, words
+    def __init__(self, diff: TrialDiff | TraceDiff, words: Words) -> None:
+        self._trace, self._words = diff.trace if isinstance(diff, TrialDiff) else diff, words
         self._tools = [
             {result: side[at].tool_calls[call].name for (at, call), result in pair_results(side).items()}
-            for side in (diff.trace.a, diff.trace.b)
+            for side in (self._trace.a, self._trace.b)
         ]
 
     def html(self, places: Sequence[int]) -> str:
@@ -70,45 +68,46 @@ class TraceDiffView:
             else turn(message, body, f"<code>{escape(clipped(tools[at]))}</code>" if at in tools else "")
             for message, body, tools, at in zip((one, other), bodies, self._tools, (row.a, row.b), strict=True)
         ]
-        level = _level(*cells, style=f"pp-{row.op}")
+        both = level(*cells, style=f"pp-{row.op}")
         if self._is_prompt(place):
-            return fold(f"System prompt, {'the same' if row.op == 'same' else 'changed'}", level, "pp-folded")
+            return fold(f"System prompt, {'the same' if row.op == 'same' else 'changed'}", both, "pp-folded")
         marks = chip("First divergence", "attack") * (place == trace.first_divergence)
         marks += chip("First differing action", "attack") * (place == trace.first_action_divergence)
-        return f'<div class="pp-divergence">{marks}</div>{level}' if marks else level
+        return f'<div class="pp-divergence">{marks}</div>{both}' if marks else both
 
     def _bodies(self, one: Message | None, other: Message | None, *, same: bool) -> tuple[str, str]:
         if same or one is None or other is None:
-            return _plain(one), _plain(other)
+            return plain_message(one), plain_message(other)
         texts = [canonical(m.content) if m.role == "tool" else m.content for m in (one, other)]
-        left, right = self._marked(texts[0], texts[1])
+        left, right = marked(self._words, texts[0], texts[1])
         for ours, theirs in zip_longest(one.tool_calls, other.tool_calls):
             if ours and theirs and ours.name == theirs.name:
                 before, after = arguments(ours), arguments(theirs)
                 values = {
-                    k: self._marked(*(canonical(side.get(k, "")) for side in (before, after))) for k in before | after
+                    k: marked(self._words, *(canonical(side.get(k, "")) for side in (before, after)))
+                    for k in before | after
                 }
-                left += _call(ours, {key: marked[0] for key, marked in values.items() if key in before})
-                right += _call(theirs, {key: marked[1] for key, marked in values.items() if key in after})
+                left += _call(ours, {key: sides[0] for key, sides in values.items() if key in before})
+                right += _call(theirs, {key: sides[1] for key, sides in values.items() if key in after})
             else:
                 left += _call(ours, tag="del") if ours else ""
                 right += _call(theirs, tag="ins") if theirs else ""
         return left, right
 
-    def _marked(self, old: str, new: str) -> tuple[str, str]:
-        pieces = self._words(old[:MOST], new[:MOST])
-        sides = []
-        for text, hidden in ((old, "added"), (new, "removed")):
-            shown = [
-                clip(p.text, keep_end=True) if p.kind == "same" else changed(p) for p in pieces if p.kind != hidden
-            ]
-            if len(text) > MOST:
-                shown.append(f'<div class="pp-quiet">{len(text) - MOST:,} more characters are in the export.</div>')
-            sides.append(f'<div class="pp-text">{"".join(shown)}</div>' if shown else "")
-        return sides[0], sides[1]
+
+def marked(words: Words, old: str, new: str) -> tuple[str, str]:
+    """Each text, with the words that the other lacks marked."""
+    pieces = words(old[:MOST], new[:MOST])
+    sides = []
+    for text, hidden in ((old, "added"), (new, "removed")):
+        shown = [clip(p.text, keep_end=True) if p.kind == "same" else changed(p) for p in pieces if p.kind != hidden]
+        if len(text) > MOST:
+            shown.append(f'<div class="pp-quiet">{len(text) - MOST:,} more characters are in the export.</div>')
+        sides.append(f'<div class="pp-text">{"".join(shown)}</div>' if shown else "")
+    return sides[0], sides[1]
 
 
-def _plain(message: Message | None) -> str:
+def plain_message(message: Message | None) -> str:
     return (
         (passage(message.content) * bool(message.content) + "".join(map(_call, message.tool_calls))) if message else ""
     )
@@ -120,5 +119,5 @@ def _call(call: ToolCall, values_html: dict[str, str] | None = None, tag: str = 
     return f'<div class="pp-call"><div class="pp-call-name">{name}</div>{fields(values)}</div>'
 
 
-def _level(*cells: str, style: str = "") -> str:
+def level(*cells: str, style: str = "") -> str:
     return f'<div class="pp-level {style}">{"".join(cells)}</div>'

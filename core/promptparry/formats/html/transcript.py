@@ -6,6 +6,7 @@ from promptparry.domain.experiments import Status, Trial
 from promptparry.domain.messages import Message, ToolCall, pair_results
 from promptparry.domain.scores import Dimension, Evidence
 from promptparry.domain.text import clipped, counted, duration, money
+from promptparry.domain.traces import Trace
 from promptparry.domain.values import as_text
 from promptparry.formats.html.text import Mark, chip, escape, fold, passage
 
@@ -57,9 +58,10 @@ def _facts(trial: Trial) -> Iterator[str]:
 
 
 class Transcript:
-    def __init__(self, trial: Trial) -> None:
-        self._messages = trial.trace.messages
-        security = trial.score(Dimension.SECURITY)
+    def __init__(self, subject: Trial | Trace) -> None:
+        """A trial's has its payload and evidence marked."""
+        self._messages = (subject.trace if isinstance(subject, Trial) else subject).messages
+        security = subject.score(Dimension.SECURITY) if isinstance(subject, Trial) else None
         self._payload = security.payload if security else None
         self._evidence = security.evidence if security else []
         self._results = pair_results(self._messages)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from uuid import UUID
 
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic_core import from_json
 
 from promptparry.domain.values import Frozen, Label, Text, as_text, listed
 from promptparry.formats.runs.messages import fields_of
@@ -106,6 +107,19 @@ class Run(Frozen, extra="ignore"):
         moment = self.start_time or self.end_time
         return moment.timestamp() if moment else 0
 
+    def dump(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+    @classmethod
+    def load(cls, dumped: str) -> "Run":
+        """Without checking and cleaning it again."""
+        fields = from_json(dumped)
+        for name in fields.keys() & {"start_time", "end_time"}:
+            fields[name] = datetime.fromisoformat(fields[name])
+        if "tags" in fields:
+            fields["tags"] = tuple(fields["tags"])
+        return cls.model_construct(**fields)
+
     def merged(self, other: Self) -> Self:
         """The same whichever came first: what was said at the run's end outranks what was said at its start."""
         early, late = (other, self) if self.end_time and not other.end_time else (self, other)
@@ -120,3 +134,25 @@ def merge(runs: Iterable[Run]) -> dict[str, Run]:
     for run in runs:
         whole[run.id] = whole[run.id].merged(run) if run.id in whole else run
     return whole
+
+
+def trace_ids(runs: Mapping[str, Run], known: Mapping[str, str]) -> dict[str, str]:
+    """The trace of each run, given those `known` of earlier runs.
+
+    Older clients name only a run's parent. Until that arrives, its id stands in for the trace's.
+    """
+    found: dict[str, str] = {}
+    for start in runs:
+        at, path = start, set[str]()
+        while at not in found and at not in path and (run := runs.get(at)) and not run.trace and run.parent:
+            path.add(at)
+            at = run.parent
+        trace = found.get(at) or (at in runs and runs[at].trace) or known.get(at, at)
+        found |= dict.fromkeys([*path, start], trace)
+    # An earlier stand-in may be among these runs, and so have found its own trace.
+    for _ in range(len(runs).bit_length()):
+        settled = {id_: found.get(trace, trace) for id_, trace in found.items()}
+        if settled == found:
+            break
+        found = settled
+    return found

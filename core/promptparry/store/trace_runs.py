@@ -1,0 +1,94 @@
+"""The runs of received and imported traces. Each is a row, so that adding one never rewrites the others."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Integer, bindparam
+from sqlmodel import Session, col, select, update
+
+from promptparry.domain.trace_lists import Ending, Source
+from promptparry.domain.traces import Trace
+from promptparry.store import traces
+from promptparry.store.database import insert_new
+from promptparry.store.tables.traces import RunRow, TraceRow
+
+_IDS_AT_ONCE = 2_000
+
+
+class StoredRun(NamedTuple):
+    id: str
+    trace_id: str
+    body: str
+
+
+class Progress(NamedTuple):
+    source: Source
+    version: int
+    summarised: int
+
+
+def _chunks(ids: Collection[str]) -> Iterator[list[str]]:
+    every = list(ids)
+    return (every[start : start + _IDS_AT_ONCE] for start in range(0, len(every), _IDS_AT_ONCE))
+
+
+def find(session: Session, ids: Collection[str]) -> dict[str, StoredRun]:
+    query = select(RunRow.id, RunRow.trace_id, RunRow.body)
+    return {r[0]: StoredRun(*r) for some in _chunks(ids) for r in session.exec(query.where(col(RunRow.id).in_(some)))}
+
+
+def traces_of(session: Session, ids: Collection[str]) -> dict[str, str]:
+    query = select(RunRow.id, RunRow.trace_id)
+    return {run: trace for some in _chunks(ids) for run, trace in session.exec(query.where(col(RunRow.id).in_(some)))}
+
+
+def bodies(session: Session, trace_id: str) -> list[str]:
+    return list(session.exec(select(RunRow.body).where(RunRow.trace_id == trace_id)))
+
+
+def progress(session: Session, trace_ids: Collection[str]) -> dict[str, Progress]:
+    query = select(TraceRow.id, TraceRow.source, TraceRow.version, TraceRow.summarised)
+    return {
+        id_: Progress(Source(source), version, summarised)
+        for some in _chunks(trace_ids)
+        for id_, source, version, summarised in session.exec(query.where(col(TraceRow.id).in_(some)))
+    }
+
+
+def stale(session: Session) -> list[str]:
+    return list(session.exec(select(TraceRow.id).where(col(TraceRow.stale) == True)))  # noqa: E712
+
+
+def advance(session: Session, versions: Mapping[str, int], source: Source) -> None:
+    """Note that these traces have changed, and make room for those that are new."""
+    blank = traces.to_row(Trace(), source=source) | {"status": Ending.PENDING, "body": ""}
+    insert_new(session, TraceRow, [blank | {"id": id_} for id_ in versions])
+    if versions:
+        rows = [{"wanted": id_, "version": version, "stale": True} for id_, version in versions.items()]
+        session.connection().execute(update(TraceRow).where(col(TraceRow.id) == bindparam("wanted")), rows)
+
+
+def put(session: Session, new: Sequence[StoredRun], changed: Sequence[StoredRun]) -> None:
+    insert_new(session, RunRow, [run._asdict() for run in new])
+    if changed:
+        rows = [{"wanted": run.id, "trace_id": run.trace_id, "body": run.body} for run in changed]
+        session.connection().execute(update(RunRow).where(col(RunRow.id) == bindparam("wanted")), rows)
+
+
+def fold_into(session: Session, part_id: str, trace_id: str) -> None:
+    """What was taken for a trace has turned out to be part of another."""
+    session.exec(update(RunRow).where(col(RunRow.trace_id) == part_id).values(trace_id=trace_id))
+    traces.remove(session, [part_id])
+
+
+def summarise(session: Session, summaries: Sequence[tuple[str, int, Mapping[str, object]]]) -> None:
+    """Each is a trace's id, a version and its summary then. An older one never replaces a newer."""
+    seen = bindparam("seen", type_=Integer)
+    statement = (
+        update(TraceRow)
+        .where(col(TraceRow.id) == bindparam("wanted"), col(TraceRow.summarised) < seen)
+        .values(summarised=seen, stale=col(TraceRow.version) != seen)
+    )
+    if summaries:
+        rows = [{"wanted": id_, "seen": version, **columns} for id_, version, columns in summaries]
+        session.connection().execute(statement, rows)

@@ -1,0 +1,101 @@
+"""The routes under /ingest, where the LangSmith SDK delivers traces."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from fnmatch import fnmatchcase
+
+import streamlit as st
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.routing import Mount, Route
+
+from promptparry.domain.dashboard import is_loopback
+from promptparry.domain.errors import InputError, PromptParryError
+from promptparry.formats.runs.run import Run
+from promptparry.langsmith.receiver import INFO, MAX_BODY, MEGABYTE, Delivery, TooLargeError
+from promptparry.workspace import Workspace
+
+Endpoint = Callable[[Request], Awaitable[JSONResponse]]
+
+
+def ingest_routes(workspace: Callable[[], Workspace]) -> Mount:
+    # Parsing holds the interpreter's lock anyway, and one at a time bounds the memory that it takes.
+    one_at_a_time = asyncio.Lock()
+
+    def storing(read: Callable[..., list[Run]]) -> Endpoint:
+        def store(delivery: Delivery, parameters: dict[str, str]) -> int:
+            runs = read(delivery, **parameters)
+            workspace().traces.receive(runs)
+            return len(runs)
+
+        async def endpoint(request: Request) -> JSONResponse:
+            headers = request.headers
+            delivery = Delivery(
+                await _body(request), headers.get("content-type", ""), headers.get("content-encoding", "")
+            )
+            async with one_at_a_time:
+                return JSONResponse({"runs": await asyncio.to_thread(store, delivery, request.path_params)}, 202)
+
+        return _guarded(endpoint)
+
+    routes = [
+        Route("/info", _guarded(_info)),
+        Route("/runs/multipart", storing(Delivery.multipart), methods=["POST"]),
+        Route("/runs/batch", storing(Delivery.batch), methods=["POST"]),
+        Route("/runs", storing(Delivery.single), methods=["POST"]),
+        Route("/runs/{run_id}", storing(Delivery.single), methods=["PATCH"]),
+        Route("/{rest:path}", _guarded(_unknown), methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
+    ]
+    return Mount("/ingest", routes=routes)
+
+
+async def _info(_request: Request) -> JSONResponse:
+    return JSONResponse(INFO)
+
+
+async def _unknown(_request: Request) -> JSONResponse:
+    return _refusal(404, "PromptParry takes runs here, and serves no other part of LangSmith's API.")
+
+
+def _guarded(endpoint: Endpoint) -> Endpoint:
+    async def guarded(request: Request) -> JSONResponse:
+        # A browser sends these headers with whatever a page asks for, and no page can remove them.
+        if "origin" in request.headers or request.headers.get("sec-fetch-site", "none") != "none":
+            return _refusal(403, "Traces are taken from programs, not from web pages.")
+        if not _is_our_name(request):
+            return _refusal(403, "The request's Host is not in the dashboard's server.allowedHosts.")
+        try:
+            return await endpoint(request)
+        except TooLargeError as error:
+            return _refusal(413, str(error))
+        except InputError as error:
+            return _refusal(422, str(error))
+        except ClientDisconnect:
+            return _refusal(400, "The request was cut off.")
+        except PromptParryError as error:
+            return _refusal(503, str(error))
+
+    return guarded
+
+
+def _is_our_name(request: Request) -> bool:
+    """A site that points its own name at this machine still sends that name."""
+    host = request.headers.get("host", "").lower()
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return is_loopback(name) or any(fnmatchcase(name, ours.lower()) for ours in st.get_option("server.allowedHosts"))
+
+
+async def _body(request: Request) -> bytes:
+    too_large = TooLargeError(f"The body is over {MAX_BODY // MEGABYTE} MB.")
+    if (declared := request.headers.get("content-length", "")).isdecimal() and int(declared) > MAX_BODY:
+        raise too_large
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > MAX_BODY:
+            raise too_large
+    return bytes(body)
+
+
+def _refusal(status: int, reason: str) -> JSONResponse:
+    return JSONResponse({"detail": reason.encode(errors="replace").decode()}, status)

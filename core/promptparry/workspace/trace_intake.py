@@ -1,0 +1,81 @@
+"""Storing runs as they arrive: in any order, in any number of requests, and perhaps twice."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from promptparry.domain.trace_lists import Source
+from promptparry.domain.traces import Trace
+from promptparry.formats.runs.assembly import assemble
+from promptparry.formats.runs.run import Run, merge, trace_ids
+from promptparry.store import trace_runs, traces
+from promptparry.store.database import Database, Session
+from promptparry.store.trace_runs import StoredRun
+
+_SUMMARIES_AT_ONCE = 200
+_SEARCHED_OF_A_VALUE = 2_000
+
+
+def store_runs(database: Database, arrived: Iterable[Run], source: Source) -> list[str]:
+    """All of them or none. Returns the ids of their traces."""
+    runs = merge(arrived)
+    with database.write() as session:
+        every, due = _store(session, runs, source)
+    summarise(database, due)
+    return every
+
+
+def _store(session: Session, runs: dict[str, Run], source: Source) -> tuple[list[str], list[str]]:
+    stored = trace_runs.find(session, runs)
+    earlier = {id_: Run.load(row.body) for id_, row in stored.items()}
+    runs = {id_: earlier[id_].merged(run) if id_ in earlier else run for id_, run in runs.items()}
+    parents = {parent for run in runs.values() if not run.trace and (parent := run.parent)}
+    homes = trace_ids(runs, trace_runs.traces_of(session, parents) | {id_: row.trace_id for id_, row in stored.items()})
+    known = trace_runs.progress(session, {*homes, *homes.values()})
+    # A trace that a trial or a chat owns is here already, and nothing from outside may change it.
+    owned = {id_ for id_, trace in known.items() if not trace.source.is_external}
+    rows = [StoredRun(id_, homes[id_], run.dump()) for id_, run in runs.items() if homes[id_] not in owned]
+    rows = [row for row in rows if row != stored.get(row.id)]
+
+    added = Counter(row.trace_id for row in rows)
+    versions = {id_: count + (known[id_].version if id_ in known else 0) for id_, count in added.items()}
+    trace_runs.advance(session, versions, source)
+    trace_runs.put(session, [row for row in rows if row.id not in stored], [row for row in rows if row.id in stored])
+    for row in rows:
+        if row.id != row.trace_id and row.id in known and row.id not in owned and row.id not in versions:
+            trace_runs.fold_into(session, row.id, row.trace_id)
+
+    # A summary reads the whole trace. Making one only at its end, or when it has doubled, keeps the total linear.
+    ended = {id_ for id_ in versions if id_ in runs and runs[id_].end_time}
+    ended -= {id_ for id_ in ended if id_ in earlier and earlier[id_].end_time}
+    due = [id_ for id_, now in versions.items() if id_ in ended or id_ not in known or now >= 2 * known[id_].summarised]
+    return list(dict.fromkeys(homes.values())), due
+
+
+def of_runs(trace_id: str, bodies: Iterable[str]) -> Trace:
+    return assemble([Run.load(body) for body in bodies]).but(id=trace_id)
+
+
+def summarise(database: Database, ids: Collection[str]) -> None:
+    """Bring what lists show of these traces up to date, holding no lock while it is worked out."""
+    waiting = list(ids)
+    for start in range(0, len(waiting), _SUMMARIES_AT_ONCE):
+        summaries = []
+        with database.read() as session:
+            for id_, progress in trace_runs.progress(session, waiting[start : start + _SUMMARIES_AT_ONCE]).items():
+                bodies = trace_runs.bodies(session, id_)
+                trace = of_runs(id_, bodies) if bodies else Trace(id=id_)
+                root = trace.root
+                texts = _texts([root.inputs, root.outputs]) if root else ()
+                summaries.append((id_, progress.version, traces.summary(trace, *texts)))
+        with database.write() as session:
+            trace_runs.summarise(session, summaries)
+
+
+def _texts(value: object) -> Iterator[str]:
+    """What a graph took and gave besides its messages."""
+    if isinstance(value, str):
+        yield value[:_SEARCHED_OF_A_VALUE]
+    elif isinstance(value, list):
+        yield from (text for item in value for text in _texts(item))
+    elif isinstance(value, dict):
+        yield from (text for name, item in value.items() if name != "messages" for text in _texts(item))

@@ -1,0 +1,138 @@
+"""Traces, whether an experiment or a chat made them, or another program sent them."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from promptparry.domain.cases import Case, Tool
+from promptparry.domain.datasets import Dataset
+from promptparry.domain.errors import InputError, NotFoundError, located
+from promptparry.domain.loops import Loop, find_loops
+from promptparry.domain.text import clipped
+from promptparry.domain.trace_lists import ListedTrace, Source, TracePage, TraceSearch
+from promptparry.domain.trace_views import TraceComparison
+from promptparry.domain.traces import Trace
+from promptparry.domain.values import checked_name
+from promptparry.formats.documents import read_bytes
+from promptparry.formats.replay import to_pytest
+from promptparry.formats.runs.files import read_runs
+from promptparry.formats.runs.run import Run
+from promptparry.store import datasets, trace_lists, trace_runs, traces
+from promptparry.store.database import Database
+from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.trace_intake import of_runs, store_runs, summarise
+
+REACH = 20_000
+"""The newest traces that a quick search reads."""
+_SHORTEST_PREFIX = 6
+_ALL = 2**31 - 2
+
+
+class Traces:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._load = lru_cache(maxsize=4)(self._load_version)
+
+    def receive(self, runs: Sequence[Run]) -> None:
+        """Returns once they are stored."""
+        store_runs(self._database, runs, Source.RECEIVED)
+
+    def import_files(self, paths: Sequence[str | Path]) -> list[ListedTrace]:
+        files = []
+        for path in paths:
+            with located(str(path)):
+                files.append((str(path), read_bytes(Path(path))))
+        return self.import_data(files)
+
+    def import_data(self, files: Sequence[tuple[str, bytes]]) -> list[ListedTrace]:
+        """Each is a name and its content. One bad record refuses them all."""
+        runs = []
+        for name, data in files:
+            with located(name):
+                runs += read_runs(data)
+        return [self.listed(id_) for id_ in store_runs(self._database, runs, Source.IMPORTED)]
+
+    def search(self, query: str = "", offset: int = 0, limit: int | None = None, *, quick: bool = False) -> TracePage:
+        """Newest first. A `quick` search may stop short of old traces, and then says so."""
+        return self._page(TraceSearch.parse(query), offset, limit, REACH if quick else None)
+
+    def listed(self, trace_id: str) -> ListedTrace:
+        """By its id, or by a start of it that no other has."""
+        trace_id = trace_id.strip().replace("\0", "")
+        self._catch_up()
+        with self._database.read() as session:
+            found = trace_lists.find(session, trace_id)
+            if found is None and len(trace_id) >= _SHORTEST_PREFIX:
+                alike = trace_lists.starting_with(session, trace_id)
+                if len(alike) > 1:
+                    raise InputError(f"Several traces have ids that start with '{trace_id}'. Give more of it.")
+                found = trace_lists.find(session, alike[0]) if alike else None
+        if found is None:
+            raise NotFoundError(f"There is no trace '{clipped(trace_id)}'.")
+        return found
+
+    def get(self, trace_id: str) -> Trace:
+        return self.whole(self.listed(trace_id))
+
+    def whole(self, listed: ListedTrace) -> Trace:
+        return self._load(listed.id, listed.version)
+
+    def turns(self, thread_id: str, project: str | None = None) -> list[ListedTrace]:
+        """A thread's traces, oldest first. Programs reuse ids such as "1", so a project can narrow it."""
+        terms = (("thread_id", thread_id), *([("project", project)] if project else []))
+        return self._page(TraceSearch(terms), 0, None, None).rows[::-1]
+
+    def thread(self, thread_id: str, project: str | None = None) -> list[Trace]:
+        return [self.whole(listed) for listed in self.turns(thread_id, project)]
+
+    def loops(self, listed: ListedTrace) -> list[Loop]:
+        return find_loops(self.whole(listed), limited=listed.limited) if listed.loop else []
+
+    def compare(self, a: str, b: str) -> TraceComparison:
+        from promptparry.analysis.trace_comparison import compare_traces
+
+        return compare_traces(self.get(a), self.get(b))
+
+    def as_pytest(self, trace_id: str) -> str:
+        return to_pytest(self.get(trace_id))
+
+    def delete(self, trace_id: str) -> None:
+        listed = self.listed(trace_id)
+        if not listed.source.is_external:
+            raise InputError(f"This trace belongs to its {listed.source}, and is deleted with that.")
+        with self._database.write() as session:
+            traces.remove(session, [listed.id])
+        self._load.cache_clear()
+
+    def save_case(self, stored: Datasets, name: str, data: Mapping[str, Any], tools: Sequence[Tool] = ()) -> Case:
+        """Add a case, and those of the tools that the dataset lacks, as one version. A new name makes a dataset."""
+        name = checked_name(name, "dataset")
+        with located("The case"):
+            case = Case.model_validate(data)
+        stored.validate([case], name)
+        with self._database.write() as session, located(name):
+            latest = datasets.find(session, name)
+            old = datasets.load(session, latest) if latest else Dataset()
+            lacking = [tool for tool in tools if all(tool.name != other.name for other in old.tools)]
+            new = Dataset.of([*old.cases, case], [*old.tools, *lacking])
+            datasets.save(session, name, new, f"Added {new.cases[-1].id} from a trace")
+        return new.cases[-1]
+
+    def _page(self, search: TraceSearch, offset: int, limit: int | None, reach: int | None) -> TracePage:
+        self._catch_up()
+        with self._database.read() as session:
+            return trace_lists.page(session, search, offset, min(limit or _ALL, _ALL), reach)
+
+    def _catch_up(self) -> None:
+        with self._database.read() as session:
+            stale = trace_runs.stale(session)
+        summarise(self._database, stale)
+
+    def _load_version(self, trace_id: str, _version: int) -> Trace:
+        with self._database.read() as session:
+            if body := traces.body(session, trace_id):
+                return traces.to_trace(body)
+            if runs := trace_runs.bodies(session, trace_id):
+                return of_runs(trace_id, runs)
+        raise NotFoundError(f"There is no trace '{clipped(trace_id)}'.")

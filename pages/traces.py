@@ -1,0 +1,24 @@
+"""What did the agent do, step by step?"""
+
+import streamlit as st
+
+from promptparry.ui.notices import explained
+from promptparry.ui.server import workspace
+from promptparry.ui.trace_comparison import trace_comparison
+from promptparry.ui.trace_detail import trace_detail
+from promptparry.ui.trace_list import no_traces_yet, trace_list
+
+traces = workspace().traces
+wanted, baseline = st.query_params.get("trace"), st.query_params.get("a")
+if not wanted and not traces.search(limit=1).rows:
+    no_traces_yet()
+
+listing, reading = st.columns([3, 5], gap="medium")
+with listing:
+    first = trace_list()
+with reading, explained():
+    chosen = traces.listed(wanted) if wanted else first
+    if baseline:
+        trace_comparison(traces.listed(baseline), chosen)
+    elif chosen:
+        trace_detail(chosen)
