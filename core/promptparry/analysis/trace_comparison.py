@@ -16,7 +16,16 @@ from promptparry.domain.visits import steady
 
 MOST_COMPARED = 2_000
 """Messages or steps on either side. Aligning them takes memory by their product."""
-_OF_ONE_RUN = ("langgraph_", "checkpoint_", "ls_run_depth", "usage_metadata", "tool_call_id", "run_id")
+_OF_ONE_RUN = (
+    "langgraph_",
+    "checkpoint_",
+    "ls_run_depth",
+    "usage_metadata",
+    "tool_call_id",
+    "lc_tool_call_id",
+    "run_id",
+    "thread_id",
+)
 
 
 def compare_traces(a: Trace, b: Trace) -> TraceComparison:

@@ -1,22 +1,24 @@
 """Reading what the LangSmith SDK sends to its endpoint."""
 
-import json
+import re
 from collections.abc import Iterator
+from email.message import Message
 from typing import Any, NamedTuple
 
 import zstandard
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
 
 from promptparry.domain.errors import InputError, located
 from promptparry.domain.text import clipped
-from promptparry.formats.runs.run import Run
+from promptparry.formats.runs.payloads import parse_plain
+from promptparry.formats.runs.run import ALREADY_PLAIN, Run
 
 MEGABYTE = 1024 * 1024
 MAX_BODY = 64 * MEGABYTE
 MAX_DECOMPRESSED = 128 * MEGABYTE
+RUNS_A_REQUEST = 500
 MAX_RUNS = 50_000
 _MAX_PARTS = 8 * MAX_RUNS
+_NAME = re.compile(rb'[; ]name="?([^";\r\n]+)')
 _KEPT_PARTS = ("", "inputs", "outputs", "extra", "error")
 
 INFO = {
@@ -24,7 +26,7 @@ INFO = {
     # The SDK's tracing thread dies if one of these is missing.
     "batch_ingest_config": {
         "use_multipart_endpoint": True,
-        "size_limit": 100,
+        "size_limit": RUNS_A_REQUEST,
         "size_limit_bytes": 20 * MEGABYTE,
         "scale_up_qsize_trigger": 1000,
         "scale_up_nthreads_limit": 2,
@@ -52,12 +54,13 @@ class Delivery(NamedTuple):
             if operation not in ("post", "patch", "feedback", "attachment") or not id_:
                 raise InputError(f"The part '{clipped(name)}' is not a run's, and cannot be stored.")
             if operation in ("post", "patch") and field in _KEPT_PARTS:
-                with located(f"The part '{clipped(name)}'"):
-                    value = _json(data)
-                    fields = {field: value} if field else _fields(value)
+                try:
+                    fields = {field: _json(data)} if field else _fields(_json(data))
+                except InputError as error:
+                    raise InputError(f"The part '{clipped(name)}': {error}") from None
                 record = records.setdefault((operation, id_), {})
                 record |= {key: item for key, item in fields.items() if item is not None} | {"id": id_}
-        return _runs([(f"The {operation} of {clipped(id_)}", record) for (operation, id_), record in records.items()])
+        return _runs([(f"The {operation} of {id_[:80]}", record) for (operation, id_), record in records.items()])
 
     def batch(self) -> list[Run]:
         with located("The body"):
@@ -95,13 +98,13 @@ def _runs(records: list[tuple[str, Any]]) -> list[Run]:
     runs = []
     for place, record in records:
         with located(place):
-            runs.append(Run.model_validate(record))
+            runs.append(Run.model_validate(record, context=ALREADY_PLAIN))
     return runs
 
 
 def _json(data: bytes) -> Any:
     try:
-        return json.loads(data)
+        return parse_plain(data)
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON ({clipped(str(error))})") from None
 
@@ -113,36 +116,18 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def _parts(body: bytes, content_type: str) -> Iterator[tuple[str, bytes]]:
-    kind, options = parse_options_header(content_type)
-    if kind != b"multipart/form-data" or not options.get(b"boundary"):
+    """A general multipart parser took a quarter of the time of storing a span, and these parts need only a name."""
+    header = Message()
+    header["Content-Type"] = content_type
+    if header.get_content_type() != "multipart/form-data" or not (boundary := header.get_boundary()):
         raise InputError("The Content-Type should be multipart/form-data, with a boundary.")
-    parts: list[tuple[bytearray, list[bytes]]] = []
-    ended = []
-
-    def begin() -> None:
-        if len(parts) == _MAX_PARTS:
-            raise TooLargeError(f"A request may hold at most {_MAX_PARTS:,} parts.")
-        parts.append((bytearray(), []))
-
-    def header(data: bytes, start: int, end: int) -> None:
-        parts[-1][0].extend(data[start:end])
-
-    try:
-        parser = MultipartParser(
-            options[b"boundary"],
-            {
-                "on_part_begin": begin,
-                "on_header_value": header,
-                "on_header_end": lambda: parts[-1][0].extend(b"\n"),
-                "on_part_data": lambda data, start, end: parts[-1][1].append(data[start:end]),
-                "on_end": lambda: ended.append(True),
-            },
-        )
-        parser.write(body)
-    except FormParserError as error:
-        raise InputError(f"The body is not valid multipart data ({clipped(str(error))}).") from None
-    if not ended:
+    pieces = (b"\r\n" + body).split(b"\r\n--" + boundary.encode(errors="replace"), _MAX_PARTS + 2)
+    if len(pieces) > _MAX_PARTS + 2:
+        raise TooLargeError(f"A request may hold at most {_MAX_PARTS:,} parts.")
+    if len(pieces) < 2 or not pieces[-1].startswith(b"--"):
         raise InputError("The body was cut off before its closing boundary.")
-    for headers, pieces in parts:
-        disposition = next((line for line in bytes(headers).split(b"\n") if line.lower().startswith(b"form-data")), b"")
-        yield parse_options_header(disposition)[1].get(b"name", b"").decode(errors="replace"), b"".join(pieces)
+    for number, part in enumerate(pieces[1:-1], start=1):
+        headers, blank_line, data = part.partition(b"\r\n\r\n")
+        if not blank_line or not (name := _NAME.search(headers)):
+            raise InputError(f"Part {number} of the body has no name.")
+        yield name[1].decode(errors="replace"), data

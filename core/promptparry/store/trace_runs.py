@@ -24,7 +24,6 @@ class StoredRun(NamedTuple):
 class Progress(NamedTuple):
     source: Source
     version: int
-    summarised: int
 
 
 def _chunks(ids: Collection[str]) -> Iterator[list[str]]:
@@ -42,16 +41,20 @@ def traces_of(session: Session, ids: Collection[str]) -> dict[str, str]:
     return {run: trace for some in _chunks(ids) for run, trace in session.exec(query.where(col(RunRow.id).in_(some)))}
 
 
-def bodies(session: Session, trace_id: str) -> list[str]:
-    return list(session.exec(select(RunRow.body).where(RunRow.trace_id == trace_id)))
+def bodies(session: Session, trace_ids: Collection[str]) -> dict[str, list[str]]:
+    """Of each trace's runs."""
+    found: dict[str, list[str]] = {id_: [] for id_ in trace_ids}
+    for id_, body in session.exec(select(RunRow.trace_id, RunRow.body).where(col(RunRow.trace_id).in_(trace_ids))):
+        found[id_].append(body)
+    return found
 
 
 def progress(session: Session, trace_ids: Collection[str]) -> dict[str, Progress]:
-    query = select(TraceRow.id, TraceRow.source, TraceRow.version, TraceRow.summarised)
+    query = select(TraceRow.id, TraceRow.source, TraceRow.version)
     return {
-        id_: Progress(Source(source), version, summarised)
+        id_: Progress(Source(source), version)
         for some in _chunks(trace_ids)
-        for id_, source, version, summarised in session.exec(query.where(col(TraceRow.id).in_(some)))
+        for id_, source, version in session.exec(query.where(col(TraceRow.id).in_(some)))
     }
 
 

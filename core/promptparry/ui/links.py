@@ -121,12 +121,12 @@ def url_search(label: str, clears: Sequence[str], placeholder: str = "Search") -
     return text
 
 
-def url_tabs(views: Mapping[str, Callable[[], None]]) -> None:
-    """Tabs that the URL remembers. Only the open one is drawn."""
+def url_tabs(views: Mapping[str, Callable[[], None]], **keeps: str) -> None:
+    """Tabs that the URL remembers, along with the defaults that it `keeps`. Only the open one is drawn."""
     titles, wanted = list(views), st.query_params.get("tab")
     key = f"tabs-{titles[0]}"
     st.session_state[key] = wanted if wanted in views else titles[0]
-    tabs = st.tabs(titles, key=key, on_change=lambda: set_url(tab=st.session_state[key]))
+    tabs = st.tabs(titles, key=key, on_change=lambda: set_url(**keeps, tab=st.session_state[key]))
     for tab, draw in zip(tabs, views.values(), strict=True):
         if tab.open:
             with tab:

@@ -45,7 +45,8 @@ def trace_comparison(a: ListedTrace, b: ListedTrace | None) -> None:
             "Conversation": lambda: conversation_diff(found.conversation, key),
             "State": lambda: _states(found, key),
             "Metadata": lambda: _metadata(found, key),
-        }
+        },
+        trace=b.id,
     )
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 
 from promptparry.analysis.trace_comparison import new_messages
 from promptparry.domain.text import clipped, counted, duration, money
-from promptparry.domain.trace_lists import ListedTrace
+from promptparry.domain.trace_lists import ListedTrace, Source
 from promptparry.domain.traces import Trace
 from promptparry.formats.html.text import chip, escape, fold, passage
 from promptparry.formats.markdown import literal
@@ -35,7 +35,9 @@ def trace_detail(listed: ListedTrace) -> None:
         st.html(facts(listed, trace.usage.cost), width="content")
         if listed.experiment and listed.case_id:
             place = {"experiment": listed.experiment, "case": listed.case_id}
-            link("experiments", f"{listed.case_id} in {listed.experiment}", None, **place, repeat=listed.repeat or 0)
+            link(
+                "experiments", f"Case {listed.case_id} in {listed.experiment}", None, **place, repeat=listed.repeat or 0
+            )
     _troubles(listed, trace)
     views: dict[str, Callable[[], None]] = {
         "Transcript": lambda: conversation(trace.messages, trace.id),
@@ -43,7 +45,12 @@ def trace_detail(listed: ListedTrace) -> None:
         "Graph": partial(_with_spans, graph_view, trace),
         "State": partial(_with_spans, state_view, trace),
     }
-    url_tabs(views | ({"Thread": lambda: _thread(listed)} if listed.thread_id else {}))
+    url_tabs(views | ({"Thread": lambda: _thread(listed)} if _is_in_a_thread(listed) else {}), trace=trace.id)
+
+
+def _is_in_a_thread(listed: ListedTrace) -> bool:
+    """A trial has a thread all to itself."""
+    return bool(listed.thread_id) and listed.source is not Source.EXPERIMENT
 
 
 def facts(listed: ListedTrace, cost: float | None = None) -> str:
@@ -54,9 +61,10 @@ def facts(listed: ListedTrace, cost: float | None = None) -> str:
         listed.tokens is not None and counted(listed.tokens, "token"),
         cost and money(cost),
         listed.project and f"project {clipped(listed.project, 40)}",
-        listed.thread_id and f"thread {clipped(listed.thread_id, 40)}",
+        _is_in_a_thread(listed) and f"thread {clipped(listed.thread_id or '', 40)}",
     ]
-    chips = chip(listed.status.capitalize(), listed.status) + chip("Loop", "loop") * listed.loop
+    ending = chip("Step limit", "limit") if listed.limited else chip(listed.status.capitalize(), listed.status)
+    chips = ending + chip("Loop", "loop") * listed.loop
     line = " · ".join(part for part in parts if isinstance(part, str) and part)
     return f'<div class="pp-facts">{chips}<span class="pp-quiet">{escape(line)}</span></div>'
 

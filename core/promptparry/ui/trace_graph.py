@@ -19,7 +19,10 @@ def graph_view(trace: Trace) -> None:
     found = routes(trace)
     arrows = [(route, arrow) for route in found for arrow in route.arrows]
     notes = ["Numbers count visits, and the times that an edge was taken."]
-    notes.append("Dashed edges were not taken." if trace.graph else "This trace does not tell of edges not taken.")
+    if not trace.graph:
+        notes.append("This trace does not tell of edges that were not taken.")
+    elif not all(arrow.times for _, arrow in arrows):
+        notes.append("Dashed edges were not taken.")
     if not all(arrow.certain for _, arrow in arrows):
         notes.append("Dotted edges follow nodes that ran side by side, and the trace does not say which led on.")
     st.caption(" ".join(notes))

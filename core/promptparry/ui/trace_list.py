@@ -61,7 +61,7 @@ def _table(rows: Sequence[ListedTrace]) -> None:
         next((place for place, row in enumerate(rows) if row.id == wanted), None),
         lambda place: open_trace(rows[place].id),
         most_rows=_PAGE,
-        widths={"Input": 190, "Status": 75, "From": 105, "Started": 105},
+        widths={"Input": 180, "Status": 85, "From": 105, "Started": 105},
         verdict_columns=["Status"],
     )
 
@@ -71,7 +71,7 @@ def _cells(row: ListedTrace) -> dict[str, str]:
     this_year = started.year == datetime.now().astimezone().year
     return {
         "Input": row.preview or row.name,
-        "Status": ("error, loop" if row.status == "error" else "loop") if row.loop else row.status,
+        "Status": ("limit" if row.limited else row.status) + ", loop" * row.loop,
         "From": row.experiment or row.project or row.source,
         "Started": f"{started:%b %d %H:%M}" if this_year else f"{started:%Y-%m-%d}",
     }

@@ -1,7 +1,8 @@
 """Storing runs as they arrive: in any order, in any number of requests, and perhaps twice."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from promptparry.domain.trace_lists import Source
 from promptparry.domain.traces import Trace
@@ -11,20 +12,27 @@ from promptparry.store import trace_runs, traces
 from promptparry.store.database import Database, Session
 from promptparry.store.trace_runs import StoredRun
 
-_SUMMARIES_AT_ONCE = 200
+_SUMMARIES_AT_ONCE = 50
 _SEARCHED_OF_A_VALUE = 2_000
+
+
+class _Stored(NamedTuple):
+    traces: list[str]
+    ended: list[str]
+    by_body: dict[str, Run]
 
 
 def store_runs(database: Database, arrived: Iterable[Run], source: Source) -> list[str]:
     """All of them or none. Returns the ids of their traces."""
     runs = merge(arrived)
     with database.write() as session:
-        every, due = _store(session, runs, source)
-    summarise(database, due)
-    return every
+        stored = _store(session, runs, source)
+    # A summary reads the whole trace, so it waits for the trace's end or for a reader. That keeps the total linear.
+    summarise(database, stored.ended, stored.by_body)
+    return stored.traces
 
 
-def _store(session: Session, runs: dict[str, Run], source: Source) -> tuple[list[str], list[str]]:
+def _store(session: Session, runs: dict[str, Run], source: Source) -> _Stored:
     stored = trace_runs.find(session, runs)
     earlier = {id_: Run.load(row.body) for id_, row in stored.items()}
     runs = {id_: earlier[id_].merged(run) if id_ in earlier else run for id_, run in runs.items()}
@@ -44,29 +52,27 @@ def _store(session: Session, runs: dict[str, Run], source: Source) -> tuple[list
         if row.id != row.trace_id and row.id in known and row.id not in owned and row.id not in versions:
             trace_runs.fold_into(session, row.id, row.trace_id)
 
-    # A summary reads the whole trace. Making one only at its end, or when it has doubled, keeps the total linear.
-    ended = {id_ for id_ in versions if id_ in runs and runs[id_].end_time}
-    ended -= {id_ for id_ in ended if id_ in earlier and earlier[id_].end_time}
-    due = [id_ for id_, now in versions.items() if id_ in ended or id_ not in known or now >= 2 * known[id_].summarised]
-    return list(dict.fromkeys(homes.values())), due
+    ended = [id_ for id_ in versions if id_ in runs and runs[id_].end_time]
+    ended = [id_ for id_ in ended if id_ not in earlier or not earlier[id_].end_time]
+    return _Stored(list(dict.fromkeys(homes.values())), ended, {row.body: runs[row.id] for row in rows})
 
 
-def of_runs(trace_id: str, bodies: Iterable[str]) -> Trace:
-    return assemble([Run.load(body) for body in bodies]).but(id=trace_id)
+def of_runs(trace_id: str, runs: Collection[Run]) -> Trace:
+    return assemble(runs).but(id=trace_id) if runs else Trace(id=trace_id)
 
 
-def summarise(database: Database, ids: Collection[str]) -> None:
+def summarise(database: Database, ids: Sequence[str], at_hand: Mapping[str, Run] | None = None) -> None:
     """Bring what lists show of these traces up to date, holding no lock while it is worked out."""
-    waiting = list(ids)
-    for start in range(0, len(waiting), _SUMMARIES_AT_ONCE):
-        summaries = []
+    for start in range(0, len(ids), _SUMMARIES_AT_ONCE):
         with database.read() as session:
-            for id_, progress in trace_runs.progress(session, waiting[start : start + _SUMMARIES_AT_ONCE]).items():
-                bodies = trace_runs.bodies(session, id_)
-                trace = of_runs(id_, bodies) if bodies else Trace(id=id_)
-                root = trace.root
-                texts = _texts([root.inputs, root.outputs]) if root else ()
-                summaries.append((id_, progress.version, traces.summary(trace, *texts)))
+            # Versions first: runs that are newer than their version only get summarised once more.
+            known = trace_runs.progress(session, ids[start : start + _SUMMARIES_AT_ONCE])
+            bodies = trace_runs.bodies(session, known)
+        summaries = []
+        for id_, progress in known.items():
+            trace = of_runs(id_, [(at_hand or {}).get(body) or Run.load(body) for body in bodies[id_]])
+            texts = _texts([root.inputs, root.outputs]) if (root := trace.root) else ()
+            summaries.append((id_, progress.version, traces.summary(trace, *texts)))
         with database.write() as session:
             trace_runs.summarise(session, summaries)
 

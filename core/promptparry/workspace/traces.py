@@ -133,6 +133,6 @@ class Traces:
         with self._database.read() as session:
             if body := traces.body(session, trace_id):
                 return traces.to_trace(body)
-            if runs := trace_runs.bodies(session, trace_id):
-                return of_runs(trace_id, runs)
+            if runs := trace_runs.bodies(session, [trace_id])[trace_id]:
+                return of_runs(trace_id, [Run.load(body) for body in runs])
         raise NotFoundError(f"There is no trace '{clipped(trace_id)}'.")

@@ -74,7 +74,7 @@ def _sides(change: Change, words: Words) -> str:
 
 def _titled(change: Change, chip_html: str, body_html: str) -> str:
     name = escape(change.path[:300] or "the whole state")
-    return f'<div><div class="pp-role"><code>{name}</code>{chip_html}</div>{body_html}</div>'
+    return f'<div class="pp-change"><div class="pp-role"><code>{name}</code>{chip_html}</div>{body_html}</div>'
 
 
 def _listed(blocks: Sequence[str], total: int) -> str:

@@ -1,7 +1,10 @@
 """The runs of one trace, put together."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+
+from pydantic import ValidationError
 
 from promptparry.domain.errors import InputError, located
 from promptparry.domain.messages import Message
@@ -31,18 +34,21 @@ def assemble(whole_runs: Collection[Run]) -> Trace:
     runs = sorted(whole_runs, key=lambda run: (run.start, len(run.dotted_order or ""), run.parent is not None, run.id))
     trace_id = next((run.trace for run in runs if run.trace), None)
     top = next((run for run in runs if run.id == trace_id), None)
-    top = top or next((run for run in runs if run.parent is None), None)
+    # A patch need not name its parent, so one whose post has not arrived is not taken for the root.
+    top = top or next((run for run in runs if run.parent is None and (run.run_type or not trace_id)), None)
+    trace_id = trace_id or (top.id if top else runs[0].parent or runs[0].id)
     usages = _usages(runs)
-    spans = [_span(run, usages.get(run.id), is_root=run is top) for run in runs]
+    spans = [_span(run, None if run is top else run.parent or trace_id, usages.get(run.id)) for run in runs]
     root = next((span for span in spans if top and span.id == top.id), None)
     messages, made = tell(spans, root, _inside(runs, {run.id for run in runs if run.run_type == "tool"}))
     if root and isinstance(verbatim := fields_of(root.outputs).get(VERBATIM), list):
-        with located(VERBATIM):
+        # Anyone can send this field, and a stored run must never become unreadable.
+        with suppress(ValidationError):
             told, messages = messages, [Message.model_validate(message) for message in verbatim]
-        made = _moved(made, told, messages)
+            made = _moved(made, told, messages)
     ranked = [top, *runs] if top else runs
     return Trace(
-        id=trace_id or (top.id if top else runs[0].parent or runs[0].id),
+        id=trace_id,
         messages=tuple(messages),
         spans=tuple(span.but(message=made[span.id]) if span.id in made else span for span in spans),
         project=next((run.session_name for run in ranked if run.session_name), None)
@@ -51,12 +57,12 @@ def assemble(whole_runs: Collection[Run]) -> Trace:
     )
 
 
-def _span(run: Run, usage: Usage | None, *, is_root: bool) -> Span:
-    extras = ("invocation_params", "tool_call_id", *(["runtime"] if is_root else []))
+def _span(run: Run, parent_id: str | None, usage: Usage | None) -> Span:
+    extras = ("invocation_params", "tool_call_id", *(["runtime"] if parent_id is None else []))
     extra = fields_of(run.extra)
     span = Span(
         id=run.id,
-        parent_id=None if is_root else run.parent,
+        parent_id=parent_id,
         name=run.name or "Unnamed",
         kind=(run.run_type or "chain").lower(),
         start=run.start,

@@ -43,7 +43,7 @@ def to_messages(value: object) -> list[Message]:
 
 def fields_of(value: object) -> Mapping[str, Any]:
     """The value if it has named fields, and otherwise no fields."""
-    return value if isinstance(value, Mapping) else {}
+    return value if isinstance(value, dict) else {}
 
 
 def first_of(value: object) -> Any:

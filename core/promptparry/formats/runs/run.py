@@ -7,15 +7,29 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import from_json
 
 from promptparry.domain.values import Frozen, Label, Text, as_text, listed
 from promptparry.formats.runs.messages import fields_of
 from promptparry.formats.runs.payloads import plain, without_secrets
 
-_SEGMENT = re.compile(r"(\d{8}T\d{9,12})Z(.+)")
+ALREADY_PLAIN = object()
+"""As the context of validation: the record came from `parse_plain`, and needs no copying."""
+_SEGMENT = re.compile(r"(\d{8}T\d{9,12})Z([\w-]{1,200})")
 _KEPT_EXTRAS = ("metadata", "invocation_params", "runtime", "tool_call_id")
+
+
+def _plain(value: object, info: ValidationInfo) -> Any:
+    return value if info.context is ALREADY_PLAIN else plain(value)
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -26,7 +40,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 Id = Annotated[Label, BeforeValidator(lambda value: str(value) if isinstance(value, UUID) else value)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
-Payload = Annotated[Any, BeforeValidator(plain)]
+Payload = Annotated[Any, BeforeValidator(_plain)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -63,10 +77,11 @@ class Run(Frozen, extra="ignore"):
 
     @field_validator("extra")
     @classmethod
-    def _no_secrets(cls, extra: dict[str, Any]) -> dict[str, Any]:
+    def _no_secrets(cls, extra: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         if not isinstance(extra.get("metadata") or {}, Mapping):
             raise ValueError("its 'metadata' should be a set of fields")
-        return dict(fields_of(without_secrets(plain({name: extra[name] for name in _KEPT_EXTRAS if extra.get(name)}))))
+        kept = _plain({name: extra[name] for name in _KEPT_EXTRAS if extra.get(name)}, info)
+        return dict(fields_of(without_secrets(kept)))
 
     @field_validator("inputs")
     @classmethod
@@ -123,7 +138,7 @@ class Run(Frozen, extra="ignore"):
     def merged(self, other: Self) -> Self:
         """The same whichever came first: what was said at the run's end outranks what was said at its start."""
         early, late = (other, self) if self.end_time and not other.end_time else (self, other)
-        given = {name: value for name, value in late if value is not None}
+        given = {name: value for name, value in vars(late).items() if value is not None}
         if early.extra and late.extra:
             given["extra"] = {**early.extra, **late.extra, "metadata": {**early.metadata, **late.metadata}}
         return early.but(**given)

@@ -1,0 +1,151 @@
+import json
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+from langchain_core.load import dumpd
+from langchain_core.messages import AIMessage, messages_to_dict
+
+from promptparry.domain.errors import InputError
+from promptparry.domain.messages import Message, pair_results
+from promptparry.formats.runs import to_messages, to_trace
+from promptparry.formats.runs.files import read_runs
+from tests.tracing import run
+
+CALLING = AIMessage("On it", tool_calls=[{"id": "c1", "name": "find", "args": {"q": 1}}])
+FUNCTION = {"name": "find", "arguments": '{"q": 1}'}
+
+
+def said(trace):
+    return [(m.role, m.content or [call.name for call in m.tool_calls]) for m in trace.messages]
+
+
+def model(id_, parent, prompt, reply, tokens=None, **fields):
+    usage = {"usage": {"prompt_tokens": tokens, "completion_tokens": 1}} if tokens else {}
+    reply = reply if isinstance(reply, dict) else {"content": reply}
+    outputs = {"choices": [{"message": {"role": "assistant", **reply}}], **usage}
+    return run(id_, parent, kind="llm", inputs={"messages": prompt}, outputs=outputs, **fields)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        CALLING,
+        CALLING.model_dump(),
+        dumpd(CALLING),
+        messages_to_dict([CALLING]),
+        {"generations": [[{"message": dumpd(CALLING)}]]},
+        {"messages": [{"role": "assistant", "content": "On it", "tool_calls": [{"id": "c1", "function": FUNCTION}]}]},
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "thinking", "thinking": "Hm"},
+                {"type": "text", "text": "On it"},
+                {"type": "tool_use", "id": "c1", "name": "find", "input": {"q": 1}},
+            ],
+        },
+    ],
+)
+def test_every_form_of_a_message_reads_the_same(form):
+    assert to_messages(form) == [Message(role="assistant", content="On it", tool_calls=[{"id": "c1", **FUNCTION}])]
+
+
+def test_tuples_text_and_images_are_messages_and_other_values_are_not():
+    image = {"role": "user", "content": ["See", {"type": "image_url", "image_url": {"url": "data:"}}]}
+    found = to_messages([("human", "Hi"), ["ai", "Hello"], "Bare", image, {"count": 3}, 7])
+    assert [m.content for m in found] == ["Hi", "Hello", "Bare", "See\n[image]"]
+    assert [m.role for m in found] == ["user", "assistant", "user", "user"]
+
+
+def test_a_patch_outranks_its_post_in_either_order():
+    id_, start = uuid.uuid4(), datetime(2026, 1, 1, tzinfo=UTC)
+    post = {"id": id_, "name": "f", "start_time": start, "inputs": {"q": "Why?"}, "outputs": {"a": "…"}}
+    patch = {"id": str(id_), "end_time": "2026-01-01T00:00:02", "inputs": None, "outputs": {"a": "Because."}}
+    trace = to_trace([patch, post])
+    assert trace == to_trace([post, patch, post])
+    assert (trace.id, trace.root.end - trace.root.start) == (str(id_), 2)
+    assert said(trace) == [("user", "Why?"), ("assistant", "Because.")]
+
+
+def test_tokens_are_counted_once_and_a_silent_model_makes_them_unknown():
+    runs = [run("t", prompt_tokens=30), model("chat", "t", "Hi", "Yo", 10), model("client", "chat", "Hi", "Yo", 10)]
+    assert to_trace([*runs, model("other", "t", "Hi", "Yo", 20)]).usage.input_tokens == 30
+    assert to_trace([*runs, model("silent", "t", "Hi", "Yo")]).usage.input_tokens is None
+
+
+def test_a_model_call_on_the_side_is_no_part_of_the_conversation():
+    asked = [["user", "Hi"]]
+    root = run("t", inputs={"messages": asked}, outputs={"messages": [*asked, ["ai", "Hello"]]})
+    speaker = model("speaker", "t", [["system", "Help."], *asked], "Hello", start=1)
+    guard = model("guard", "t", [["system", "Is it safe?"], ["user", "Hello"]], "safe", start=2)
+    trace = to_trace([guard, speaker, root])
+    assert said(trace) == [("system", "Help."), ("user", "Hi"), ("assistant", "Hello")]
+    assert [span.message for span in trace.spans] == [None, 2, None]
+
+
+def test_a_tool_that_no_message_tells_of_is_still_shown():
+    root = run("t", inputs={"question": "Refund me"}, outputs={"output": "Done"})
+    trace = to_trace([root, run("refund", "t", kind="tool", inputs={"order": 7}, outputs={"output": "Refunded"})])
+    assert said(trace) == [
+        ("user", "Refund me"),
+        ("assistant", ["refund"]),
+        ("tool", "Refunded"),
+        ("assistant", "Done"),
+    ]
+    assert pair_results(trace.messages) == {(1, 0): 2}
+
+
+def test_a_run_without_its_root_keeps_the_last_call_and_result():
+    calling = model("m", "lost", "Hi", {"tool_calls": [{"id": "c1", "function": FUNCTION}]})
+    trace = to_trace(
+        [calling, run("find", "lost", kind="tool", start=2, error="Timeout"), {"id": "x", "trace_id": "t"}]
+    )
+    assert (trace.id, trace.root) == ("t", None)
+    assert said(trace) == [("user", "Hi"), ("assistant", ["find"]), ("tool", "Timeout")]
+
+
+def test_our_own_conversation_is_taken_verbatim():
+    messages = (Message(role="assistant", content="Given", scripted=True), Message(role="user", content="Hi"))
+    outputs = {"output": "Other", "promptparry_messages": [message.model_dump() for message in messages]}
+    assert to_trace([run("t", outputs=outputs)]).messages == messages
+
+
+def test_secrets_are_dropped_from_metadata_and_settings_are_not():
+    secrets = {"OPENAI_API_KEY": "a", "auth_token": "b", "db": "postgresql://me:pw@db/x", "note": "sk-" + "c" * 20}
+    extra = {
+        "metadata": {**secrets, "region": "eu", "inner": secrets},
+        "invocation_params": {"max_tokens": 5, **secrets},
+    }
+    span = to_trace([run("t", extra=extra, inputs={"extra_headers": {"Authorization": "d"}})]).root
+    assert span.metadata == {"region": "eu", "inner": {}, "invocation_params": {"max_tokens": 5}}
+    assert span.inputs == {"extra_headers": {}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps([run("t"), run("a", "t")], indent=2),
+        json.dumps({"post": [run("t")], "patch": [run("a", "t")]}),
+        json.dumps({"runs": [run("t"), run("a", "t")], "cursors": {}}),
+        json.dumps(run("t", child_runs=[run("a")])),
+        f"\ufeff{json.dumps(run('t'))}\r\n\r\n{json.dumps(run('a', 't'))}\r\n",
+    ],
+)
+def test_files_of_runs_come_in_several_shapes(text):
+    assert [(each.id, each.parent) for each in read_runs(text.encode())] == [("t", None), ("a", "t")]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        (f"{json.dumps(run('t'))}\n{json.dumps(run('a', start_time='noon'))}", "line 2: 'start_time'"),
+        (json.dumps({"post": [run("t")], "patch": [run("a"), {"end_time": 1}]}), "patch 2: 'id' is missing"),
+        (json.dumps([{"id": "example", "inputs": {}}]), "record 1: this is not a run"),
+        (json.dumps([run("t", extra={"metadata": 3})]), "record 1: 'extra'"),
+        (f"{json.dumps(run('t'))}\n{{", "line 2, column 2: not valid JSON"),
+        ("[]", "it has no runs"),
+    ],
+)
+def test_a_bad_file_names_its_record_and_field(text, problem):
+    with pytest.raises(InputError, match=problem):
+        read_runs(text.encode())

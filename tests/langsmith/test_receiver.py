@@ -1,0 +1,120 @@
+import http.client
+import json
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+import zstandard
+from langsmith import Client
+
+from promptparry import Workspace
+from promptparry.analysis.routes import routes
+from promptparry.analysis.timeline import most_at_once
+from promptparry.langsmith.receiver import MAX_BODY, MAX_DECOMPRESSED
+from tests.dashboard import serve
+from tests.tracing import run, trace_into
+
+MULTIPART = {"Content-Type": "multipart/form-data; boundary=edge"}
+
+
+@pytest.fixture(scope="module")
+def dashboard(tmp_path_factory):
+    home = tmp_path_factory.mktemp("receiver")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PROMPTPARRY_HOME", str(home))
+        with serve("ui") as url, Workspace(home) as workspace:
+            yield url, workspace.traces
+
+
+def send(url, path, body=None, headers=None, method="POST"):
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)
+    connection.request(method, f"/ingest{path}", body, headers or {})
+    response = connection.getresponse()
+    answer = response.status, json.load(response)
+    connection.close()
+    return answer
+
+
+def parts(**values):
+    named = (f'--edge\r\nContent-Disposition: form-data; name="{n}"\r\n\r\n{text}\r\n' for n, text in values.items())
+    return ("".join(named) + "--edge--\r\n").encode()
+
+
+def test_another_process_traces_a_graph_in_with_only_settings(dashboard, server):
+    url, traces = dashboard
+    assert trace_into(url, server, "chat", "stuck", "research").stderr == ""
+    first, second = traces.thread("ann", "shop")
+    assert [message.role for message in first.messages] == ["system", "user", "assistant", "tool", "assistant"]
+    assert (len(first.spans), first.usage.input_tokens, second.output) == (9, 40, "You are welcome.")
+    assert "hunter2" not in first.model_dump_json()
+
+    [stuck] = traces.search("status:loop").rows
+    assert (stuck.status, "recursion limit, going round model → tools" in traces.loops(stuck)[-1].what) == (
+        "error",
+        True,
+    )
+    research = traces.whole(traces.search("name:wiki").rows[0])
+    outer, inner = routes(research)
+    assert {arrow.source for arrow in outer.arrows if arrow.target == "write" and arrow.certain} == {"web", "wiki"}
+    assert (inner.scope, inner.nodes, most_at_once(research)) == (("write",), {"draft": 1}, 2)
+
+
+@pytest.mark.parametrize("form", ["multipart_ingest", "batch_ingest_runs", "single"])
+def test_the_sdks_other_forms_are_taken_backwards_and_twice(dashboard, form):
+    url, traces = dashboard
+    client = Client(api_url=f"{url}/ingest", api_key="none", auto_batch_tracing=False)
+    id_, now = uuid.uuid4(), datetime.now(UTC)
+    place = {"trace_id": id_, "dotted_order": f"{now:%Y%m%dT%H%M%S%f}Z{id_}"}
+    post = {"id": id_, "name": form, "run_type": "chain", "start_time": now, "inputs": {"q": "Why?"}, **place}
+    patch = {"end_time": now, "outputs": {"a": "Because."}, **place}
+    for _ in range(2):
+        if form == "single":
+            client.update_run(id_, **patch)
+            client.create_run(**post)
+        else:
+            getattr(client, form)(update=[{"id": id_, **patch}])
+            getattr(client, form)(create=[dict(post)])
+    assert [message.content for message in traces.get(str(id_)).messages] == ["Why?", "Because."]
+    assert [(row.spans, row.status) for row in traces.search(f"name:{form}").rows] == [(1, "success")]
+
+
+def test_zstd_is_offered_and_odd_values_do_not_cost_a_run(dashboard):
+    url, traces = dashboard
+    assert send(url, "/info", method="GET")[1]["instance_flags"]["zstd_compression_enabled"]
+    odd = '{"q": "half \\ud800", "n": NaN, "deep": ' + "[" * 300 + "]" * 300 + "}"
+    body = parts(**{"post.z": json.dumps(run("z", trace="z")), "post.z.inputs": odd, "attachment.z.a": "\0"})
+    assert send(url, "/runs/multipart", zstandard.compress(body), MULTIPART | {"Content-Encoding": "zstd"})[0] == 202
+    assert traces.get("z").root.inputs["q"] == "half ?"
+    assert "not kept" in traces.get("z").model_dump_json()
+
+
+GOOD = json.dumps(run("refused", trace="refused"))
+ZSTD = {"Content-Encoding": "zstd"}
+REFUSALS = {
+    "another site": ("/runs", GOOD, {"Origin": "https://site.example"}, 403, "web pages"),
+    "a page without an origin": ("/runs", GOOD, {"Sec-Fetch-Site": "cross-site"}, 403, "web pages"),
+    "a rebound name": ("/runs", GOOD, {"Host": "127.0.0.1.site.example:8501"}, 403, "Host"),
+    "too long": ("/runs", None, {"Content-Length": str(MAX_BODY + 1)}, 413, "64 MB"),
+    "too long, unannounced": ("/runs", (b" " * 2**20 for _ in range(65)), {}, 413, "64 MB"),
+    "a bomb": ("/runs", zstandard.compress(bytes(MAX_DECOMPRESSED + 1)), ZSTD, 413, "decompressed"),
+    "not zstd": ("/runs", GOOD, ZSTD, 422, "not valid zstd"),
+    "cut off": ("/runs/multipart", parts(**{"post.refused": GOOD})[:-9], MULTIPART, 422, "cut off"),
+    "a bad part": ("/runs/multipart", parts(**{"post.refused": GOOD, "post.b": "{"}), MULTIPART, 422, "'post.b'"),
+    "a bad run": (
+        "/runs/batch",
+        f'{{"post": [{GOOD}, {{"id": "b", "end_time": "x"}}]}}',
+        {},
+        422,
+        "post 2: 'end_time'",
+    ),
+    "not a batch": ("/runs/batch", GOOD, {}, 422, "'post' and 'patch'"),
+    "feedback": ("/feedback", "{}", {}, 404, "takes runs"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_a_refusal_names_its_cause_and_stores_nothing(dashboard, case):
+    (url, traces), (path, body, headers, status, cause) = dashboard, REFUSALS[case]
+    answered, answer = send(url, path, body, headers)
+    assert (answered, cause in answer["detail"]) == (status, True), answer
+    assert traces.search("name:refused").rows == []
