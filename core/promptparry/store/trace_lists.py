@@ -14,7 +14,8 @@ from promptparry.store.tables.trials import TrialRow
 from promptparry.store.traces import as_column, packed
 
 _OWN = [name for name in ListedTrace.model_fields if name in TraceRow.model_fields]
-_INDEXED = {"source": col(TraceRow.source), "project": col(TraceRow.project), "thread_id": col(TraceRow.thread_id)}
+_INDEXED = {"thread_id": col(TraceRow.thread_id), "project": col(TraceRow.project), "source": col(TraceRow.source)}
+"""From the most telling to the least."""
 _NEWEST = (col(TraceRow.started_at).desc(), col(TraceRow.id).desc())
 _BROKE_OFF = [status for status in Status if status.broke_off]
 
@@ -26,12 +27,19 @@ def find(session: Session, trace_id: str) -> ListedTrace | None:
 def starting_with(session: Session, prefix: str) -> list[str]:
     """At most two ids, which is enough to tell whether the prefix names one."""
     id_ = col(TraceRow.id)
-    return list(session.exec(select(id_).where(id_ >= prefix, id_.startswith(prefix, autoescape=True)).limit(2)))
+    following = session.exec(select(id_).where(id_ >= prefix).order_by(id_).limit(2))
+    return [found for found in following if found.startswith(prefix)]
 
 
 def page(session: Session, search: TraceSearch, offset: int, limit: int, reach: int | None) -> TracePage:
     """Newest first. Terms that no index answers are tried on the `reach` newest traces that the others leave."""
-    narrowing = [_INDEXED[field] == as_column(value) for field, value in search.terms if field in _INDEXED]
+    # Left to choose, SQLite may walk a source's million traces in search of one thread.
+    index = next((field for field in _INDEXED if field in dict(search.terms)), None)
+    narrowing = [
+        (_INDEXED[field] if field == index else func.coalesce(_INDEXED[field], "")) == as_column(value)
+        for field, value in search.terms
+        if field in _INDEXED
+    ]
     scanning = [_condition(field, value) for field, value in search.terms if field not in _INDEXED]
     oldest = None
     if reach and scanning and all(field != "experiment" for field, _ in search.terms):
