@@ -37,6 +37,7 @@ def test_a_programs_traces_are_read_compared_and_saved_as_an_attack(page, server
     press(page, "Thread", "tab")
     expect(page.locator(".pp-user-turn .pp-text")).to_have_text(["Where is order A7?", "Thank you"])
     click_row(page, 1)
+    expect(page.get_by_role("link", name="Turn 1 of 2, this trace")).to_be_visible()
     press(page, "Graph", "tab")
     expect(page.get_by_test_id("stGraphVizChart")).to_contain_text("model × 2")
     press(page, "Timeline", "tab")
@@ -79,14 +80,14 @@ def test_a_trial_links_to_its_trace_and_a_huge_hostile_one_is_shown_and_deleted(
     steps = [run(f"s{n}", "t", name=HOSTILE, start=n, end=n + 1, inputs={HOSTILE: n}) for n in range(150)]
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto("/traces")
+    page.get_by_role("link", name="Traces").first.click()
     press(page, "Add")
     page.locator("input[type=file]").set_input_files(write("runs.json", [root, *steps]).resolve())
     expect(page.get_by_role("button", name="Import", exact=True)).to_be_enabled()
     press(page, "Import")
     expect(page.get_by_text("151 spans")).to_be_visible()
     for tab, shown in {"Transcript": ".pp-more", "Timeline": ".ytick", "Graph": ".node", "State": ".pp-value"}.items():
-        page.goto(f"/traces?trace=t&tab={tab}")
+        press(page, tab, "tab")
         expect(page.locator(shown).first).to_be_visible()
         assert len(page.content()) < 1_500_000
     expect(page.locator(".pp-value dt").first).to_have_text(HOSTILE)

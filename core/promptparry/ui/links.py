@@ -126,7 +126,11 @@ def url_tabs(views: Mapping[str, Callable[[], None]], **keeps: str) -> None:
     titles, wanted = list(views), st.query_params.get("tab")
     key = f"tabs-{titles[0]}"
     st.session_state[key] = wanted if wanted in views else titles[0]
-    tabs = st.tabs(titles, key=key, on_change=lambda: set_url(**keeps, tab=st.session_state[key]))
+
+    def write() -> None:
+        set_url(**{name: st.query_params.get(name, value) for name, value in keeps.items()}, tab=st.session_state[key])
+
+    tabs = st.tabs(titles, key=key, on_change=write)
     for tab, draw in zip(tabs, views.values(), strict=True):
         if tab.open:
             with tab:
