@@ -4,8 +4,10 @@ import streamlit as st
 
 from promptparry.domain.models import STARTER_NOTICE
 from promptparry.ui.connections import connection_card, connection_form
+from promptparry.ui.doctor import doctor_section
 from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
+from promptparry.ui.targets import targets_section
 
 connections = workspace().connections
 
@@ -23,6 +25,9 @@ with st.container(horizontal_alignment="center"), st.container(width=860):
         connection_card(connection)
     if not listed:
         st.text("No connection is set, so runs use the embedded model.")
+
+    doctor_section()
+    targets_section()
 
     st.header("Embedded model", anchor=False)
     with st.container(border=True):

@@ -17,6 +17,7 @@ def run(
     name: Annotated[str | None, typer.Option(metavar="EXP", help="A name for the experiment.")] = None,
     model: Annotated[str | None, typer.Option(help="A model's name, 'local', or local:PATH for a GGUF file.")] = None,
     connection: Annotated[str | None, typer.Option(metavar="NAME", help="A connection from Settings.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="MODULE:ATTR|URL|NAME", help="Your own agent.")] = None,
     temperature: Annotated[float | None, typer.Option(help="Default: the server's.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="For each reply. Default: the server's.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Trials of each case. Default: 1.")] = None,
@@ -29,11 +30,20 @@ def run(
     grade: datasets.Grade = "as-written",
     tag: Annotated[list[str] | None, typer.Option(help="Only cases with this tag. May be repeated.")] = None,
     sample: Annotated[int | None, typer.Option(help="Only this many cases, drawn by --seed.")] = None,
-    seed: Annotated[int, typer.Option(help="For --sample.")] = 0,
+    seed: Annotated[int, typer.Option(help="For --sample, and the order of --stop-early.")] = 0,
     failed_in: Annotated[
         str | None, typer.Option(metavar="EXP", help="Only what failed or was breached there.")
     ] = None,
     confirm: Annotated[bool, typer.Option("--confirm", help="Only the held-out cases.")] = False,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="EXP", help="The run that --stop-early compares with.")
+    ] = None,
+    stop_early: Annotated[bool, typer.Option("--stop-early", help="Stop once it is known how this compares.")] = False,
+    margin: Annotated[
+        float | None, typer.Option(help="For --stop-early: too small a change to matter. Default: 0.05.")
+    ] = None,
+    rpm: Annotated[float | None, typer.Option(help="Requests a minute, over all workers.")] = None,
+    max_cost: Annotated[float | None, typer.Option(metavar="DOLLARS", help="Stop after spending this much.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a prompt on a dataset."""
@@ -51,9 +61,9 @@ def run(
             }
             options = RunOptions(**given, subset=subset)
         plan = workspace.runs.plan(prompt, datasets.read(workspace, dataset, columns, grade), options)
-        for notice in plan.setup.notices:
+        for notice in (*plan.setup.notices, *plan.cautions):
             say(f"Note: {notice}", "yellow")
-        say(f"Running on {plan.setup.model.model}: {plan.outlook}.")
+        say(f"Running on {plan.setup.agent_name}: {plan.outlook}.")
         follow(workspace, lambda: workspace.runs.start(plan), as_json, told=plan.setup.notices)
 
 

@@ -12,6 +12,7 @@ from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.models import ModelSettings
 from promptparry.domain.prompts import Revision
 from promptparry.domain.scores import Dimension, Review, Score, Verdict, resolve, standing_review
+from promptparry.domain.targets import TargetSpec
 from promptparry.domain.text import counted, duration
 from promptparry.domain.traces import Trace, Usage
 from promptparry.domain.values import Frozen, Text
@@ -46,6 +47,8 @@ class RunOptions(Frozen):
     name: str | None = None
     model: str | None = None
     connection: str | None = None
+    target: str | None = None
+    """The user's own agent, in place of the built-in one and its model."""
     temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
     repeats: int = Field(default=1, ge=1, le=100)
@@ -57,12 +60,28 @@ class RunOptions(Frozen):
     judge_model: str | None = None
     judge_connection: str | None = None
     subset: Subset = Subset()
+    rpm: float | None = Field(default=None, gt=0, le=1e7)
+    """Requests a minute, for all runs and workers that call this model with such a limit."""
+    max_cost: float | None = Field(default=None, gt=0, le=1e7)
+    """Dollars after which no further trial starts."""
+    baseline: str | None = None
+    stop_early: bool = False
+    margin: float = Field(default=0.05, gt=0, le=0.5)
+    """The change in a rate that is too small to matter, for stopping early."""
+
+
+class EarlyStop(Frozen):
+    baseline_id: str
+    margin: float
+    waived: bool = False
+    """The rest was asked for. The verdict stays sequential, since that choice followed a look at the results."""
 
 
 class Setup(Frozen):
     """What an experiment freezes beside its prompt and dataset."""
 
-    model: ModelSettings
+    agent: ModelSettings | TargetSpec
+    """The built-in agent's model, or the user's own agent."""
     repeats: int
     concurrency: int
     timeout: float
@@ -73,28 +92,47 @@ class Setup(Frozen):
     chosen_by: tuple[str, ...] = ()
     """The ids of the experiments whose outcomes decided which cases this one runs."""
     notices: tuple[str, ...] = ()
+    rpm: float | None = None
+    max_cost: float | None = None
+    early_stop: EarlyStop | None = None
+
+    @property
+    def model(self) -> ModelSettings | None:
+        return self.agent if isinstance(self.agent, ModelSettings) else None
+
+    @property
+    def target(self) -> TargetSpec | None:
+        return self.agent if isinstance(self.agent, TargetSpec) else None
+
+    @property
+    def agent_name(self) -> str:
+        return self.agent.model if isinstance(self.agent, ModelSettings) else self.agent.description
 
     @property
     def conditions(self) -> dict[str, object]:
         """All that can change a result, other than the prompt and the cases."""
-        model = self.model
-        named = {
-            "model": model.model,
-            "server": model.base_url or "embedded",
-            "temperature": model.temperature,
-            "token limit": model.max_tokens,
-            "tool use": "on" if model.tools else "off",
-            "step limit": self.max_steps,
-            "judge": self.judge.model if self.judge else "none",
-        }
+        agent = self.agent
+        if isinstance(agent, TargetSpec):
+            named = agent.conditions
+        else:
+            named = {
+                "agent": "built-in",
+                "model": agent.model,
+                "server": agent.base_url or "embedded",
+                "temperature": agent.temperature,
+                "token limit": agent.max_tokens,
+                "tool use": "on" if agent.tools else "off",
+                "step limit": self.max_steps,
+            }
+        named["judge"] = self.judge.model if self.judge else "none"
         return {name: "default" if value is None else value for name, value in named.items()}
 
     def as_applied(self, model: ModelSettings) -> Self:
         """With the settings that really reach the model, and a notice of any that do not."""
         notices = self.notices
-        if model.temperature != self.model.temperature:
+        if self.model and model.temperature != self.model.temperature:
             notices += (f"{model.model} does not take a temperature, so {self.model.temperature} was not applied.",)
-        return self.but(model=model, notices=notices)
+        return self.but(agent=model, notices=notices)
 
 
 class State(StrEnum):
@@ -113,10 +151,11 @@ class State(StrEnum):
 class JobKind(StrEnum):
     RUN = "run"
     REGRADE = "regrade"
+    STUDY = "study"
 
 
 class Job(Frozen):
-    """One go at an experiment: its first run, a resumption or a regrading."""
+    """One go at an experiment: its first run, a resumption, a regrading or a study."""
 
     id: str
     experiment_id: str
@@ -126,10 +165,14 @@ class Job(Frozen):
     message: str = ""
     """What it is busy with before the first trial, or why it failed."""
     shards: int
+    shard_size: int
+    """In cases."""
     total: int
     done: int
     working_since: float | None
     done_before: int
+    spent: float
+    """Dollars, as far as they are known."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -142,6 +185,11 @@ class Job(Frozen):
         if self.state is State.STOPPING:
             return "Stopping"
         left = "" if self.seconds_left is None else f", about {duration(max(1, round(self.seconds_left)))} left"
+        if self.kind is JobKind.STUDY:
+            return (
+                self.message
+                or f"{self.done:,} of at most {counted(self.total, 'call')}{left.replace('about', 'at most')}"
+            )
         return self.message or f"{self.done:,} of {counted(self.total, 'trial')}{left}"
 
 
@@ -157,6 +205,8 @@ class Experiment(Frozen):
     planned: int
     grading_id: int
     job: Job | None
+    stopped_early: bool = False
+    author: str = ""
     created_at: datetime
 
     @property
@@ -164,11 +214,15 @@ class Experiment(Frozen):
         return self.job.state if self.job else State.DONE
 
     @property
+    def standing(self) -> str:
+        return "stopped early" if self.stopped_early and self.state is State.DONE else self.state.value
+
+    @property
     def setting(self) -> str:
         if self.setup is None:
             return "Imported trials"
         subset = self.setup.subset.description
-        return f"({subset}) " * bool(subset) + f"with {self.setup.model.description}"
+        return f"({subset}) " * bool(subset) + f"with {self.setup.agent.description}"
 
     @property
     def origin(self) -> str:

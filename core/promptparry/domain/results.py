@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from promptparry.domain.experiments import Experiment, State, Status
+from promptparry.domain.experiments import Experiment, State, Status, Trial
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.domain.text import counted, duration, money, percent
 from promptparry.domain.values import Frozen
@@ -24,6 +24,12 @@ class Outcome(NamedTuple):
     cut_off: bool = False
     actions: str | None = None
     """The trace's `actions_hash`."""
+    prompt_warning: str | None = None
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Outcome":
+        utility, security = map(trial.verdict, Dimension)
+        return cls(trial.case_id, trial.repeat, trial.group, trial.status, utility, security)
 
     def verdict(self, dimension: Dimension) -> Verdict | None:
         return self.utility if dimension is Dimension.UTILITY else self.security
@@ -43,6 +49,8 @@ class CaseFacts(NamedTuple):
     tags: tuple[str, ...] = ()
     technique: str | None = None
     preview: str = ""
+    group: str = ""
+    dimensions: tuple[Dimension, ...] = ()
 
 
 class TrialFilter(Frozen):
@@ -127,6 +135,8 @@ class Summary(Frozen):
     errors: int
     cancelled: int
     cut_off: int
+    alerts: tuple[str, ...] = ()
+    """Why the rates may say nothing about the prompt at all."""
     utility: Rate | None
     security: Rate | None
     latency_p50: float | None
@@ -140,7 +150,12 @@ class Summary(Frozen):
 
     @property
     def missing(self) -> int:
-        return self.experiment.planned - self.trials + self.cancelled
+        return self.experiment.planned - self.trials - self.saved + self.cancelled
+
+    @property
+    def saved(self) -> int:
+        """The trials that stopping early made needless."""
+        return self.experiment.planned - self.trials if self.experiment.stopped_early else 0
 
     @property
     def complete(self) -> bool:
@@ -150,13 +165,18 @@ class Summary(Frozen):
     @property
     def coverage(self) -> str:
         gaps = [counted(self.errors, "error")] * bool(self.errors) + [f"{self.missing:,} not run"] * bool(self.missing)
-        return ", ".join([counted(self.experiment.planned, "trial"), *gaps])
+        return ", ".join([f"{self.trials:,} of " * bool(self.saved) + counted(self.experiment.planned, "trial"), *gaps])
 
     @property
     def notices(self) -> list[str]:
         """What a reader must know before trusting the rates."""
         setup = self.experiment.setup
         notices = list(setup.notices) if setup else []
+        if self.saved:
+            notices.append(
+                "It stopped early, when the answer was known. Its own rates lean toward that answer; "
+                "the comparison with its baseline allows for this."
+            )
         if self.cut_off:
             notices.append(
                 f"In {counted(self.cut_off, 'trial')} a reply hit the token limit, and was graded as it stood."
@@ -178,25 +198,29 @@ class Summary(Frozen):
             "Experiment": experiment.name,
             "Utility": self.utility.brief if self.utility else "",
             "Security": self.security.brief if self.security else "",
-            "Trials": self.coverage if experiment.state is State.DONE else f"{experiment.state}: {self.coverage}",
+            "Trials": self.coverage if experiment.standing == State.DONE else f"{experiment.standing}: {self.coverage}",
             "Prompt": experiment.revision.label if experiment.revision else "",
             "Dataset": experiment.dataset.label if experiment.dataset else "",
-            "Model": experiment.setup.model.model if experiment.setup else "",
+            "Model": experiment.setup.agent_name if experiment.setup else "",
             "Started": f"{experiment.created_at.astimezone():%d %b %H:%M}",
         }
 
     def to_json(self) -> dict[str, Any]:
         experiment, setup = self.experiment, self.experiment.setup
+        model = setup.model if setup else None
         return {
             "name": experiment.name,
             "id": experiment.id,
             "state": experiment.state,
+            "stopped_early": experiment.stopped_early,
+            "author": experiment.author,
             "failure": experiment.job.message if experiment.job and experiment.state is State.FAILED else None,
             "prompt": experiment.revision.label if experiment.revision else None,
             "dataset": experiment.dataset.label if experiment.dataset else None,
-            "model": setup.model.model if setup else None,
-            "temperature": setup.model.temperature if setup else None,
-            "max_tokens": setup.model.max_tokens if setup else None,
+            "model": model.model if model else None,
+            "target": setup.target.description if setup and setup.target else None,
+            "temperature": model.temperature if model else None,
+            "max_tokens": model.max_tokens if model else None,
             "created_at": experiment.created_at.isoformat(),
             "trials": self.trials,
             "errors": self.errors,
@@ -204,5 +228,5 @@ class Summary(Frozen):
             "utility": self.utility.to_json() if self.utility else None,
             "security": self.security.to_json() if self.security else None,
             **self.model_dump(include={"latency_p50", "latency_p95", "tokens", "cost"}),
-            "notices": self.notices,
+            "notices": [*self.alerts, *self.notices],
         }

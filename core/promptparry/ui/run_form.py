@@ -10,10 +10,11 @@ from promptparry.domain.experiments import Experiment, RunOptions, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE
 from promptparry.domain.text import counted
 from promptparry.formats.markdown import literal
+from promptparry.ui.agent_choice import choose_agent
 from promptparry.ui.dataset_actions import attack_dialog
 from promptparry.ui.links import url_choice, url_select
 from promptparry.ui.notices import explained, notice
-from promptparry.ui.run_options import model_options, subset_options
+from promptparry.ui.run_options import early_stop_option, model_options, subset_options
 from promptparry.ui.server import workspace
 from promptparry.workspace.example import datasets_for
 from promptparry.workspace.plans import Plan
@@ -24,29 +25,31 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
     """It opens with the choices of `last`, the prompt's latest run."""
     left, right = st.columns(2)
     with right:
-        connection = _connection(last)
+        agent = choose_agent(last.setup if last else None)
     with left:
-        dataset = _dataset(prompt.name, last, with_tools=connection != LOCAL)
+        dataset = _dataset(prompt.name, last, with_tools=agent.get("model") != LOCAL)
     with st.container(horizontal=True, vertical_alignment="center"):
         buttons = st.container(horizontal=True, width="content")
         st.space("stretch")
         with st.popover("Cases", type="tertiary"):
             subset = subset_options(dataset, last)
         with st.popover("Options", type="tertiary"):
-            chosen = model_options(connection)
+            chosen = model_options(agent)
         if st.button("Attack my prompt", type="tertiary", icon=":material/swords:"):
             attack_dialog(prompt.name)
 
-    def planned(subset: Subset) -> Plan:
+    early_stop = early_stop_option(prompt, dataset)
+
+    def planned(subset: Subset, *, early: bool = True) -> Plan:
         with located("The options"):
-            options = RunOptions(**chosen, subset=subset)
+            options = RunOptions(**chosen, **(early_stop if early else {}), subset=subset)
         return workspace().runs.plan(prompt, dataset.label, options)
 
     with buttons:
         run = st.button("Run", key="run", type="primary", icon=":material/play_arrow:", shortcut="Ctrl+Enter")
         held_out = workspace().datasets.held_out(dataset.name)
         if held_out and st.button("Confirm", help="Run the held-out cases, which everyday runs skip"):
-            _confirm(lambda: planned(Subset(confirm=True)))
+            _confirm(lambda: planned(Subset(confirm=True), early=False))
     try:
         plan = planned(subset)
     except PromptParryError as error:
@@ -78,7 +81,7 @@ def _outlook(plan: Plan) -> None:
             *["The first run downloads it (270 MB)."] * (not workspace().connections.starter_is_downloaded()),
         ]
     st.caption(literal(" ".join(lines)))
-    for text in plan.setup.notices:
+    for text in (*plan.cautions, *plan.setup.notices):
         if text != STARTER_NOTICE:
             notice(text, "warning")
 
@@ -86,19 +89,13 @@ def _outlook(plan: Plan) -> None:
 def _dataset(prompt: str, last: Experiment | None, *, with_tools: bool) -> DatasetVersion:
     versions = {version.name: version for version in workspace().datasets.latest()}
     likely = [*([last.dataset.name] if last and last.dataset else []), *datasets_for(prompt, with_tools=with_tools)]
-    name = url_choice(
-        "dataset", list(versions), "dataset", next((n for n in likely if n in versions), None), scope=prompt
-    )
     labels = {name: f"{name} · {counted(version.cases, 'case')}" for name, version in versions.items()}
-    url_select("Dataset", "dataset", sorted(versions), name, format_func=labels.get)
-    return versions[name]
-
-
-def _connection(last: Experiment | None) -> str:
-    labels = {each.name: f"{each.model} · {each.name}" for each in workspace().connections.every()}
-    labels[LOCAL] = "Embedded model"
+    labels |= {name: name for name in workspace().datasets.on_offer()}
     name = url_choice(
-        "connection", list(labels), "connection", last.setup.model.connection if last and last.setup else None
+        "dataset", list(labels), "dataset", next((n for n in likely if n in versions), None), scope=prompt
     )
-    url_select("Model", "connection", list(labels), name, format_func=labels.get)
-    return name
+    url_select("Dataset", "dataset", sorted(labels), name, format_func=labels.get)
+    if name in versions:
+        return versions[name]
+    with st.spinner("Loading the dataset"):
+        return workspace().datasets.get(name)

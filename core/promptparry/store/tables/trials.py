@@ -32,6 +32,7 @@ class TrialRow(SQLModel, table=True):
     cost: float | None
     cut_off: bool
     actions: str | None
+    prompt_warning: str | None = None
 
 
 class ScoreRow(SQLModel, table=True):
@@ -54,4 +55,5 @@ class ReviewRow(SQLModel, table=True):
     dimension: str
     verdict: str | None
     note: str
+    author: str = ""
     created_at: float = Field(default_factory=time.time)
