@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from promptparry.cli import comparisons, dashboard, datasets, doctor, experiments, runs, studies, upkeep
+from promptparry.cli import comparisons, dashboard, datasets, doctor, experiments, runs, studies, traces, upkeep
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -35,6 +35,7 @@ app.command()(studies.shrink)
 app.command()(upkeep.worker)
 app.command()(upkeep.backup)
 app.add_typer(datasets.app, name="dataset")
+app.add_typer(traces.app, name="trace")
 app.command()(doctor.doctor)
 
 

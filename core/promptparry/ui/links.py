@@ -17,6 +17,7 @@ PAGES = {
     "compare": "compare_arrows",
     "review": "fact_check",
     "datasets": "dataset",
+    "traces": "account_tree",
     "settings": "settings",
 }
 
@@ -107,7 +108,7 @@ def url_select(
     st.selectbox(label, options, key=key, on_change=write, **style)
 
 
-def url_search(label: str, clears: Sequence[str]) -> str:
+def url_search(label: str, clears: Sequence[str], placeholder: str = "Search") -> str:
     """A search box whose text is the URL's `text`."""
     text = st.session_state["search"] = st.query_params.get("text", "")
 
@@ -115,17 +116,21 @@ def url_search(label: str, clears: Sequence[str]) -> str:
         set_url(text=st.session_state["search"] or None, **dict.fromkeys(clears))
 
     st.text_input(
-        label, key="search", type="search", placeholder="Search", label_visibility="collapsed", on_change=write
+        label, key="search", type="search", placeholder=placeholder, label_visibility="collapsed", on_change=write
     )
     return text
 
 
-def url_tabs(views: Mapping[str, Callable[[], None]]) -> None:
-    """Tabs that the URL remembers. Only the open one is drawn."""
+def url_tabs(views: Mapping[str, Callable[[], None]], **keeps: str) -> None:
+    """Tabs that the URL remembers, along with the defaults that it `keeps`. Only the open one is drawn."""
     titles, wanted = list(views), st.query_params.get("tab")
     key = f"tabs-{titles[0]}"
     st.session_state[key] = wanted if wanted in views else titles[0]
-    tabs = st.tabs(titles, key=key, on_change=lambda: set_url(tab=st.session_state[key]))
+
+    def write() -> None:
+        set_url(**{name: st.query_params.get(name, value) for name, value in keeps.items()}, tab=st.session_state[key])
+
+    tabs = st.tabs(titles, key=key, on_change=write)
     for tab, draw in zip(tabs, views.values(), strict=True):
         if tab.open:
             with tab:

@@ -24,6 +24,7 @@ from promptparry.workspace.reviews import Reviews
 from promptparry.workspace.runs import Runs
 from promptparry.workspace.studies import Studies
 from promptparry.workspace.targets import Targets
+from promptparry.workspace.traces import Traces
 
 
 class Workspace:
@@ -51,6 +52,7 @@ class Workspace:
         self.studies = Studies(self._database, self.jobs, self.prompts, self.experiments, self.comparisons)
         self.reruns = Reruns(self.runs, planner, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
+        self.traces = Traces(self._database)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
         add_example(self._database)
 

@@ -7,14 +7,29 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 from uuid import UUID
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import from_json
 
 from promptparry.domain.values import Frozen, Label, Text, as_text, listed
 from promptparry.formats.runs.messages import fields_of
 from promptparry.formats.runs.payloads import plain, without_secrets
 
-_SEGMENT = re.compile(r"(\d{8}T\d{9,12})Z(.+)")
+ALREADY_PLAIN = object()
+"""As the context of validation: the record came from `parse_plain`, and needs no copying."""
+_SEGMENT = re.compile(r"(\d{8}T\d{9,12})Z([\w-]{1,200})")
 _KEPT_EXTRAS = ("metadata", "invocation_params", "runtime", "tool_call_id")
+
+
+def _plain(value: object, info: ValidationInfo) -> Any:
+    return value if info.context is ALREADY_PLAIN else plain(value)
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -25,7 +40,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 Id = Annotated[Label, BeforeValidator(lambda value: str(value) if isinstance(value, UUID) else value)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
-Payload = Annotated[Any, BeforeValidator(plain)]
+Payload = Annotated[Any, BeforeValidator(_plain)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -62,10 +77,11 @@ class Run(Frozen, extra="ignore"):
 
     @field_validator("extra")
     @classmethod
-    def _no_secrets(cls, extra: dict[str, Any]) -> dict[str, Any]:
+    def _no_secrets(cls, extra: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         if not isinstance(extra.get("metadata") or {}, Mapping):
             raise ValueError("its 'metadata' should be a set of fields")
-        return dict(fields_of(without_secrets(plain({name: extra[name] for name in _KEPT_EXTRAS if extra.get(name)}))))
+        kept = _plain({name: extra[name] for name in _KEPT_EXTRAS if extra.get(name)}, info)
+        return dict(fields_of(without_secrets(kept)))
 
     @field_validator("inputs")
     @classmethod
@@ -106,10 +122,23 @@ class Run(Frozen, extra="ignore"):
         moment = self.start_time or self.end_time
         return moment.timestamp() if moment else 0
 
+    def dump(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+    @classmethod
+    def load(cls, dumped: str) -> "Run":
+        """Without checking and cleaning it again."""
+        fields = from_json(dumped)
+        for name in fields.keys() & {"start_time", "end_time"}:
+            fields[name] = datetime.fromisoformat(fields[name])
+        if "tags" in fields:
+            fields["tags"] = tuple(fields["tags"])
+        return cls.model_construct(**fields)
+
     def merged(self, other: Self) -> Self:
         """The same whichever came first: what was said at the run's end outranks what was said at its start."""
         early, late = (other, self) if self.end_time and not other.end_time else (self, other)
-        given = {name: value for name, value in late if value is not None}
+        given = {name: value for name, value in vars(late).items() if value is not None}
         if early.extra and late.extra:
             given["extra"] = {**early.extra, **late.extra, "metadata": {**early.metadata, **late.metadata}}
         return early.but(**given)
@@ -120,3 +149,25 @@ def merge(runs: Iterable[Run]) -> dict[str, Run]:
     for run in runs:
         whole[run.id] = whole[run.id].merged(run) if run.id in whole else run
     return whole
+
+
+def trace_ids(runs: Mapping[str, Run], known: Mapping[str, str]) -> dict[str, str]:
+    """The trace of each run, given those `known` of earlier runs.
+
+    Older clients name only a run's parent. Until that arrives, its id stands in for the trace's.
+    """
+    found: dict[str, str] = {}
+    for start in runs:
+        at, path = start, set[str]()
+        while at not in found and at not in path and (run := runs.get(at)) and not run.trace and run.parent:
+            path.add(at)
+            at = run.parent
+        trace = found.get(at) or (at in runs and runs[at].trace) or known.get(at, at)
+        found |= dict.fromkeys([*path, start], trace)
+    # An earlier stand-in may be among these runs, and so have found its own trace.
+    for _ in range(len(runs).bit_length()):
+        settled = {id_: found.get(trace, trace) for id_, trace in found.items()}
+        if settled == found:
+            break
+        found = settled
+    return found
