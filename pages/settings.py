@@ -1,6 +1,7 @@
 """Why can't it connect?"""
 
 import streamlit as st
+from promptparry.ui.langsmith_settings import langsmith_section
 
 from promptparry.domain.models import STARTER_NOTICE
 from promptparry.ui.connections import connection_card, connection_form
@@ -23,6 +24,8 @@ with st.container(horizontal_alignment="center"), st.container(width=860):
         connection_card(connection)
     if not listed:
         st.text("No connection is set, so runs use the embedded model.")
+
+    langsmith_section()
 
     st.header("Embedded model", anchor=False)
     with st.container(border=True):

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from promptparry.cli import comparisons, dashboard, datasets, experiments, runs
+from promptparry.cli import comparisons, dashboard, datasets, experiments, langsmith, runs
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -31,6 +31,7 @@ app.command("import")(experiments.import_trials)
 app.command()(comparisons.compare)
 app.command()(comparisons.diff)
 app.add_typer(datasets.app, name="dataset")
+app.add_typer(langsmith.app, name="langsmith")
 
 
 def main() -> None:

@@ -46,7 +46,7 @@ def _fetch(model: str) -> Path:
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 _tell(progress="Downloading the model")
-                folder = [_download(STARTER_REPO, name) for name in SOURCE_FILES][0].parent  # noqa: RUF015
+                folder = [_download(STARTER_REPO, name) for name in SOURCE_FILES][0].parent
                 _tell(progress="Converting the model, this once")
                 convert(folder, path)
         return path

@@ -12,6 +12,7 @@ from promptparry.workspace.dataset_edits import DatasetEdits
 from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.example import add_example
 from promptparry.workspace.experiments import Experiments
+from promptparry.workspace.langsmith import LangSmith
 from promptparry.workspace.prompts import Prompts
 from promptparry.workspace.reruns import Reruns
 from promptparry.workspace.reviews import Reviews
@@ -37,6 +38,7 @@ class Workspace:
         self.runs = Runs(self._database, self.home, self.prompts, self.datasets, self.connections, self.experiments)
         self.reruns = Reruns(self.runs, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
+        self.langsmith = LangSmith(self._database, self.home, self.prompts, self.datasets, self.experiments)
         add_example(self._database)
 
     def check(self) -> None:
@@ -44,6 +46,7 @@ class Workspace:
         self._database.check()
 
     def close(self) -> None:
+        self.langsmith.close()
         self.runs.close()
         self._database.close()
 
