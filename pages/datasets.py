@@ -2,15 +2,24 @@
 
 import streamlit as st
 
+from promptparry.domain.remote import Kind
 from promptparry.formats.markdown import literal
 from promptparry.ui.dataset_actions import attack_dialog, export_button, new_dataset_dialog
 from promptparry.ui.dataset_cases import cases_tab
 from promptparry.ui.dataset_import import import_dialog
 from promptparry.ui.dataset_tools import tools_tab
 from promptparry.ui.dataset_versions import hold_out_tab, versions_tab
+from promptparry.ui.langsmith_pulls import dataset_chooser, dataset_line, remarks
+from promptparry.ui.langsmith_sync import dataset_options, fetch_named, in_use
 from promptparry.ui.links import link, url_choice, url_number, url_select, url_tabs
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
+
+if (wanted := st.query_params.get("langsmith")) is not None:
+    dataset_chooser(wanted)
+    st.stop()
+if not fetch_named(Kind.DATASET, "dataset"):
+    st.stop()
 
 datasets = workspace().datasets
 names = [version.name for version in datasets.latest()]
@@ -20,8 +29,13 @@ version = next((version for version in versions if version.number == url_number(
 content, editable = datasets.content(version), version is versions[0]
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    url_select("Dataset", "dataset", sorted(names), name, ("version", "case", "tag", "text"), width=340)
+    labels = {each: each for each in sorted(names)} | dataset_options()
+    place = ("version", "case", "tag", "text")
+    url_select("Dataset", "dataset", list(labels), name, place, format_func=labels.get, width=340)
     st.space("stretch")
+    if in_use() and st.button("LangSmith", icon=":material/cloud:"):
+        st.query_params.from_dict({"langsmith": name})
+        st.rerun()
     if st.button("Import", icon=":material/upload:", type="primary"):
         import_dialog()
     if st.button("Attack my prompt", icon=":material/swords:"):
@@ -32,6 +46,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 with st.container(horizontal=True, vertical_alignment="center"):
     st.markdown(literal(f"v{version.number}: {version.contents}."), width="content")
     link("workbench", "Run it", ":material/play_arrow:", dataset=name)
+    copied = dataset_line(version)
+if copied:
+    remarks(copied)
 if not editable:
     notice(f"This is an earlier version, which cannot change. The latest is v{versions[0].number}.")
 

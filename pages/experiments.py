@@ -2,16 +2,25 @@
 
 import streamlit as st
 
-from promptparry.ui.experiment_header import figures, import_button, runs_table
+from promptparry.domain.remote import Kind
+from promptparry.ui.experiment_header import figures, runs_table, ways_in
+from promptparry.ui.langsmith_experiments import remote_experiments
+from promptparry.ui.langsmith_sync import fetch_named
 from promptparry.ui.links import empty_page, named_experiment
 from promptparry.ui.results import live
 from promptparry.ui.server import workspace
 from promptparry.ui.trial_browser import trial_browser
 
+if st.query_params.get("source") == "langsmith":
+    remote_experiments()
+    st.stop()
+if not fetch_named(Kind.EXPERIMENT, "experiment"):
+    st.stop()
+
 experiments = workspace().experiments.every()
 if not experiments:
     text = "Each run of a prompt on a dataset appears here, with its rates and transcripts."
-    empty_page("No experiments yet", text, beside=import_button)
+    empty_page("No experiments yet", text, beside=ways_in)
 
 experiment = named_experiment(st.query_params.get("experiment"), experiments)
 runs_table(experiments, experiment)

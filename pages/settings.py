@@ -1,10 +1,10 @@
 """Why can't it connect?"""
 
 import streamlit as st
-from promptparry.ui.langsmith_settings import langsmith_section
 
 from promptparry.domain.models import STARTER_NOTICE
 from promptparry.ui.connections import connection_card, connection_form
+from promptparry.ui.langsmith_settings import langsmith_section
 from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
 

@@ -7,10 +7,13 @@ from pathlib import PurePath
 import streamlit as st
 
 from promptparry.domain.experiments import Experiment
+from promptparry.domain.remote import Kind
 from promptparry.domain.results import Summary
 from promptparry.domain.text import counted
 from promptparry.formats.markdown import literal
 from promptparry.ui.downloads import written
+from promptparry.ui.langsmith_experiments import list_link, pulled_controls, pulled_from, push_controls
+from promptparry.ui.langsmith_sync import when
 from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import explained
 from promptparry.ui.results import caveats, rate, status
@@ -34,14 +37,15 @@ def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
             lambda row: set_url(experiment=shown[row].name, case=None, repeat=None),
             most_rows=_PAGE,
         )
-    with beside:
-        import_button()
+    with beside, st.container(gap="xsmall"):
+        ways_in()
         link("compare", "Compare", ":material/compare_arrows:", b=chosen.name)
 
 
-def import_button() -> None:
+def ways_in() -> None:
     if st.button("Import", icon=":material/upload:", type="tertiary", help="Import trials that were made elsewhere"):
         _import_trials()
+    list_link()
 
 
 @st.dialog("Import trials")
@@ -56,7 +60,7 @@ def _import_trials() -> None:
 
 
 def figures(summary: Summary) -> None:
-    experiment = summary.experiment
+    experiment, pulled = summary.experiment, pulled_from(summary.experiment)
     about, *columns = st.columns([9, 5.4, 5.4], gap="medium")
     with about, st.container(gap="xxsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -68,11 +72,16 @@ def figures(summary: Summary) -> None:
             if dataset := experiment.dataset:
                 st.text("on")
                 link("datasets", dataset.label, dataset=dataset.name, version=dataset.number)
-            st.text(experiment.setting)
+            fetched = pulled and pulled.synced_at
+            st.text(f"From LangSmith, fetched {when(fetched)}" if fetched else experiment.setting)
         st.caption(literal(summary.expenses))
+        if not pulled:
+            push_controls(experiment)
     for column, figure in zip(columns, summary.rates, strict=False):
         with column:
             rate(figure)
+    if pulled:
+        pulled_controls(pulled)
     status(summary)
     if summary.notices:
         with st.container(gap=None):
@@ -96,6 +105,8 @@ def _actions(experiment: Experiment) -> None:
 @st.dialog("Delete this experiment?")
 def _confirm_deletion(experiment: Experiment) -> None:
     st.text(f"'{experiment.name}' and its {counted(experiment.planned, 'trial')} will be gone for good.")
+    if workspace().langsmith.counterpart(Kind.EXPERIMENT, experiment.id):
+        st.text("What is in LangSmith stays there.")
     if st.button("Delete for good", type="primary"):
         workspace().experiments.remove(experiment)
         st.query_params.clear()

@@ -7,6 +7,7 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.prompts import Revision
 from promptparry.ui.editor import prompt_diff
+from promptparry.ui.langsmith_pulls import prompt_actions
 from promptparry.ui.links import link, set_url, url_number, url_select
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import paged
@@ -66,3 +67,4 @@ def _difference(revisions: Sequence[Revision]) -> None:
         )
         url_select("To", "revision", numbers, str(new.number), format_func="v{}".format)
     prompt_diff(old.text if old else "", new.text)
+    prompt_actions(new)

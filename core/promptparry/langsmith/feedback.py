@@ -1,0 +1,59 @@
+"""Scores and reviews as LangSmith's feedback, and what is kept of its feedback."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from promptparry.domain.experiments import Trial
+from promptparry.domain.remote import MARK, Feedback
+from promptparry.domain.scores import Dimension, Score, Verdict
+from promptparry.domain.values import as_text
+
+if TYPE_CHECKING:
+    from langsmith import schemas
+
+_LARGEST_SCORE = 99_999
+
+
+def of_trial(trial: Trial) -> list[Feedback]:
+    """`utility` and `security` hold the verdicts that count, so LangSmith's means leave out what our rates do."""
+    made = []
+    for score in trial.scores:
+        dimension, review = score.dimension, trial.review(score.dimension)
+        if review and review.verdict:
+            said = f"Reviewed as {review.verdict}" + f": {review.note}" * bool(review.note)
+            kept: dict[str, Any] = {"review": review.model_dump(mode="json")}
+            made.append(_of_verdict(f"{dimension}_review", dimension, review.verdict, said, kept))
+            reason = f"{said.rstrip('.')}. The checks said {score.verdict}. {score.reason}"
+            score = score.but(verdict=review.verdict, reason=reason)
+        kept = {"score": score.model_dump(mode="json", exclude_defaults=True), "reviews": len(trial.reviews)}
+        made.append(_of_verdict(dimension.value, dimension, score.verdict, score.reason, kept))
+    for name, number in trial.numbers.items():
+        key = f"{name}_number" if name in list(Dimension) else name
+        shown = {"score": number} if abs(number) <= _LARGEST_SCORE else {"value": str(number)}
+        made.append(Feedback.model_validate({"key": key, "pushed": {"name": name, "number": number}, **shown}))
+    return made
+
+
+def _of_verdict(key: str, dimension: Dimension, verdict: Verdict, comment: str, kept: dict[str, Any]) -> Feedback:
+    score = {dimension.good: 1, dimension.bad: 0}.get(verdict)
+    return Feedback(key=key, score=score, value=verdict.value if score is None else None, comment=comment, pushed=kept)
+
+
+def awaited(dimension: Dimension) -> Feedback:
+    """Stands in for a verdict that a pushed run should have, until that arrives."""
+    score = Score(dimension=dimension, verdict=Verdict.UNSCORED, reason="Its score has not reached LangSmith.")
+    return Feedback(key=dimension.value, pushed={"score": score.model_dump(mode="json")})
+
+
+def from_langsmith(given: "schemas.Feedback") -> Feedback:
+    """An evaluator that failed leaves feedback too, which must not be read as a score."""
+    kept = ((given.feedback_source and given.feedback_source.metadata) or {}).get(MARK)
+    failed = (given.extra or {}).get("error") is True
+    number = given.value if given.score is None and isinstance(given.value, int | float) else given.score
+    return Feedback(
+        key=given.key,
+        score=None if failed or number is None or not math.isfinite(number) else number,
+        value=None if failed or given.value is None else as_text(given.value),
+        comment=given.comment or "",
+        pushed=kept if isinstance(kept, dict) else None,
+    )

@@ -1,0 +1,72 @@
+"""Sending a prompt's revision."""
+
+import re
+
+from langsmith import schemas
+
+from promptparry.domain.errors import InputError
+from promptparry.domain.prompts import Revision
+from promptparry.domain.remote import Item, Kind, SyncError, Version
+from promptparry.langsmith import manifests
+from promptparry.langsmith.api import Api, now, numbered
+from promptparry.langsmith.client import allowing, send
+from promptparry.store import remote
+
+
+def push_prompt(api: Api, revision: Revision) -> Item:
+    """As a new commit. In a prompt that began in LangSmith, only the system message changes."""
+    link = next(iter(api.links(Kind.PROMPT, revision.name)), None)
+    prompt = api.prompt(link.name) if link else None
+    if link is None or prompt is None or prompt.id != link.id:
+        link = api.see(api.listed_prompt(_create_prompt(api, revision)), local=revision.name, ours=True)
+    if any(version.number == revision.number for version in link.versions):
+        return link
+    parent = _head(api, link.name)
+    if not (parent and _text(parent) == revision.text):
+        if parent and parent.commit_hash not in {version.mark for version in link.versions}:
+            raise SyncError(f"'{link.name}' has a commit in LangSmith that is not here. Pull it, then push again.")
+        manifest = manifests.with_text(parent.manifest, revision.text) if parent else manifests.new(revision.text)
+        body = {"manifest": manifest, "description": f"{revision.label} {revision.note}".strip()}
+        with allowing(409), api.asking("send the prompt"):
+            send(
+                api.sdk,
+                "POST",
+                f"/commits/-/{link.name}",
+                body | ({"parent_commit": parent.commit_hash} if parent else {}),
+            )
+        # A conflict can mean that there was nothing to commit, or that someone else was quicker.
+        parent = _head(api, link.name)
+        if parent is None or _text(parent) != manifests.read(manifest).text:
+            raise SyncError(f"LangSmith did not take {revision.label}: '{link.name}' changed there. Pull it first.")
+    versions = (*link.versions, Version(mark=parent.commit_hash, number=revision.number))
+    return api.change(link, versions=versions, held=revision.number, synced_at=now(), error=None)
+
+
+def _create_prompt(api: Api, revision: Revision) -> schemas.Prompt:
+    """One of this name is used if it was made here and left empty, or already ends in this text."""
+    slug = re.sub(r"[^a-z0-9_]+", "-", revision.name.lower()).strip("-")
+    description = "Pushed from PromptParry"
+    for handle in numbered(slug if slug[:1].isalpha() else f"prompt-{slug}".rstrip("-"), "{}-{}"):
+        if (there := api.prompt(handle)) is None:
+            with allowing(409), api.asking("create the prompt"):
+                return api.sdk.create_prompt(handle, description=description, is_public=False)
+        elif there.description == description:
+            with api.database.read() as session:
+                known = remote.find(session, api.remote.id, Kind.PROMPT, there.id)
+            head = _head(api, handle)
+            if not (known and known.local) and (head is None or _text(head) == revision.text):
+                return there
+    raise AssertionError("the names never run out")
+
+
+def _head(api: Api, handle: str) -> schemas.PromptCommit | None:
+    with allowing(404), api.asking("read the prompt's latest commit"):
+        return api.sdk.pull_prompt_commit(handle, include_model=True, skip_cache=True)
+    return None
+
+
+def _text(commit: schemas.PromptCommit) -> str | None:
+    try:
+        return manifests.read(commit.manifest).text
+    except InputError:
+        return None

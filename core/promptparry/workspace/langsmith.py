@@ -1,0 +1,179 @@
+"""LangSmith as the pages and commands see it. Only `pull`, `push` and what says so use the network."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from promptparry.domain.errors import InputError, NotFoundError, PromptParryError
+from promptparry.domain.experiments import Experiment, State
+from promptparry.domain.remote import PREFIX, Feedback, Item, Kind, Progress, Remote, Scoring
+from promptparry.domain.values import split_version
+from promptparry.langsmith.scoring import rescore, scoring_of
+from promptparry.store import remote, remote_trials
+from promptparry.store.database import Database
+from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.experiments import Experiments, Reference
+from promptparry.workspace.langsmith_link import Background, Link, Task, explanation, quietly
+from promptparry.workspace.langsmith_pulls import Pulls
+from promptparry.workspace.langsmith_pushes import Pushes
+from promptparry.workspace.prompts import Prompts
+from promptparry.workspace.references import as_file, not_found
+
+REFRESH = "refresh"
+REFRESH_SECONDS = 300
+
+
+class LangSmith:
+    def __init__(
+        self, database: Database, home: Path, prompts: Prompts, datasets: Datasets, experiments: Experiments
+    ) -> None:
+        self._database, self._datasets, self._experiments = database, datasets, experiments
+        self._link, self._tried_at = Link(database, home), 0.0
+        self.pull, self.push = Pulls(self._link), Pushes(self._link, prompts, datasets, experiments)
+        self.background = Background()
+        self.account, self.remote = self._link.account, self._link.remote
+
+    def items(self, kind: Kind, text: str = "") -> list[Item]:
+        """Newest first. What was deleted there is listed only if it is here."""
+        known = self.remote()
+        with self._database.read() as session:
+            items = remote.items(session, known.id, kind) if known else []
+        shown = (i for i in items if i.seen_at and (i.local or not i.deleted) and text.casefold() in i.name.casefold())
+        return sorted(shown, key=lambda item: item.created_at.timestamp() if item.created_at else 0, reverse=True)
+
+    def uncached(self, kind: Kind) -> list[Item]:
+        return [item for item in self.items(kind) if not item.local]
+
+    def listed(self, kind: Kind, reference: str) -> Item | None:
+        named = [item for item in self.items(kind) if reference.removeprefix(PREFIX) in (item.name, item.id)]
+        return min(named, key=lambda item: item.deleted, default=None)
+
+    def counterpart(self, kind: Kind, local: str) -> Item | None:
+        """Of something here, in any workspace, but in the one in use if it has one there."""
+        known = self.remote()
+        with self._database.read() as session:
+            links = [item for item in remote.links(session, kind, local) if item.url]
+        return min(links, key=lambda item: not known or item.remote_id != known.id, default=None)
+
+    def push_failure(self, kind: Kind, local: str) -> str | None:
+        with self._database.read() as session:
+            return remote.push_failure(session, kind, local)
+
+    def dataset_here(self, reference: str, progress: Progress = quietly) -> str:
+        """What to call this dataset here. One that only LangSmith's listing has, or `langsmith:NAME`, is fetched."""
+        if as_file(reference) or self._datasets.history(split_version(reference)[0]):
+            return reference
+        item = self.listed(Kind.DATASET, reference)
+        if item is None and not reference.startswith(PREFIX):
+            return reference
+        return (item and item.local) or self.pull.dataset(item.id if item else reference, progress).local or reference
+
+    def experiment_here(self, reference: str, progress: Progress = quietly) -> str:
+        """Likewise for an experiment, whose runs are fetched on first use."""
+        with suppress(NotFoundError):
+            return self._experiments.get(reference).name
+        item = self.listed(Kind.EXPERIMENT, reference)
+        if item is None and not reference.startswith(PREFIX):
+            return reference
+        local = (item and item.local) or self.pull.experiment(item.id if item else reference, progress).local
+        return self._experiments.get(local or reference).name
+
+    def feedback(self, experiment: Item) -> dict[str, list[Feedback]]:
+        """By key, of all the cached experiments on its dataset. What PromptParry pushed needs no choice."""
+        by_key = defaultdict(list)
+        with self._database.read() as session:
+            for item in remote.items(session, experiment.remote_id, Kind.EXPERIMENT):
+                if item.local and item.dataset_id == experiment.dataset_id:
+                    for run in remote_trials.held(session, item.local).values():
+                        for given in run.feedback:
+                            if given.pushed is None:
+                                by_key[given.key].append(given)
+        return dict(sorted(by_key.items()))
+
+    def scoring(self, experiment: Item) -> Scoring:
+        with self._database.read() as session:
+            return scoring_of(session, experiment)
+
+    def needs_scoring(self, experiment: Item) -> bool:
+        return not (experiment.self_scored or self.scoring(experiment).criteria)
+
+    def score_by(self, experiment: Item, scoring: Scoring) -> None:
+        """For every pulled experiment on its dataset, now and later. Reviews stand."""
+        if experiment.ours or not experiment.local:
+            raise InputError(f"'{experiment.name}' is not an experiment that was pulled from LangSmith.")
+        given, before = self.feedback(experiment), self.scoring(experiment).criteria.values()
+        for criterion in scoring.criteria.values():
+            if criterion in before:
+                continue
+            if criterion.key not in given:
+                raise not_found("feedback key", criterion.key, given)
+            values = {each.value for each in given[criterion.key] if each.value is not None}
+            if criterion.test != "=" and values and all(each.score is None for each in given[criterion.key]):
+                raise InputError(f"'{criterion.key}' has words, not scores. Name the good one, as in KEY=VALUE.")
+            values = {value.strip().casefold() for value in values}
+            values |= {f"{each.score:g}" for each in given[criterion.key] if each.score is not None}
+            if criterion.test == "=" and criterion.value.casefold() not in values:
+                raise not_found(f"value of '{criterion.key}'", criterion.value, values)
+        with self._database.write() as session:
+            dataset = remote.find(session, experiment.remote_id, Kind.DATASET, experiment.dataset_id or "")
+            assert dataset, "it is stored with each experiment that is pulled"
+            remote.change(session, dataset, scoring=scoring)
+            for item in remote.items(session, experiment.remote_id, Kind.EXPERIMENT):
+                if item.local and not item.ours and item.dataset_id == dataset.id:
+                    rescore(session, item)
+
+    def choose(self, **choices: bool) -> Remote:
+        """Set `refreshes` or `pushes_runs`. Switching one on asks LangSmith which workspace it is for."""
+        known = self.remote()
+        if known is None or any(choices.values()):
+            with self._link.opened(quietly) as api:
+                known = api.remote
+        with self._database.write() as session:
+            return remote.use(session, known, **choices)
+
+    def refresh_soon(self, *, asked: bool = False) -> Task | None:
+        """In the background. Unless `asked`: only after a first pull, and not more often than every five minutes."""
+        known = self.remote()
+        listed_at = known.listed_at.timestamp() if known and known.listed_at else 0
+        due = time.time() - max(listed_at, self._tried_at) > REFRESH_SECONDS
+        if not (asked or (due and known and known.refreshes and self.account())):
+            return None
+        self._tried_at = time.time()
+        return self.background.start(REFRESH, lambda progress: self.pull.refresh(progress, asked=asked))
+
+    def push_if_wanted(self, experiment: Reference, progress: Progress = quietly) -> Item | None:
+        """For the end of a run. It never raises: `push_failure` says what went wrong."""
+        found = None
+        try:
+            found = self._experiments.get(experiment)
+            if self._wants(found) and found.state is State.DONE:
+                return self.push.experiment(found, progress, asked=False)
+        except Exception as error:
+            with suppress(PromptParryError):
+                if found:
+                    self.push.note(Kind.EXPERIMENT, found.id, explanation(error))
+        return None
+
+    def push_when_ended(self, experiment: Experiment) -> Task | None:
+        """`push_if_wanted` in the background, for a run that nobody waits for."""
+
+        def wait_and_push(progress: Progress) -> None:
+            while self._experiments.get(experiment).state.active:
+                progress("It will be pushed to LangSmith when it ends")
+                time.sleep(0.5)
+            self.push_if_wanted(experiment, progress)
+
+        wanted = self._wants(experiment)
+        return self.background.start(push_task(Kind.EXPERIMENT, experiment.id), wait_and_push) if wanted else None
+
+    def _wants(self, experiment: Experiment) -> bool:
+        known = self.remote()
+        return bool(known and known.pushes_runs and self.account() and experiment.setup and experiment.draft is None)
+
+    def close(self) -> None:
+        self.background.close()
+
+
+def push_task(kind: Kind, local: str) -> str:
+    return f"push {kind} {local}"
