@@ -1,0 +1,43 @@
+import json
+
+from typer.testing import CliRunner
+
+from promptparry.cli.main import app
+from tests.langsmith.scenes import evaluated, failing, mend, sums
+from tests.langsmith_state import Refusal
+from tests.support import cli, imported, outcomes
+
+
+def command(*arguments, code=0):
+    """In this process, since each new one takes seconds to import the SDK."""
+    done = CliRunner().invoke(app, list(arguments), catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    return done
+
+
+def test_pulling_scoring_and_comparing(sdk):
+    dataset = sums(sdk)
+    a, b = evaluated(sdk, dataset, "a"), evaluated(sdk, dataset, "b", wrong=[1])
+    assert "1 dataset, 0 prompts and 2 experiments" in command("langsmith", "pull").stdout
+    assert "correct 0.75 (of 4)" in command("langsmith", "list").stdout
+    assert "Its keys are: correct, leaked" in command("langsmith", "pull", "--experiment", a).stderr
+    pulled = command("langsmith", "pull", "--experiment", b, "--dataset", "sums", "--utility", "correct>=1", "--json")
+    assert [item["state"] for item in json.loads(pulled.stdout)] == ["cached", "cached"]
+    command("compare", a, b, "--fail-on", "regression", code=1)
+    assert "held when leaked is at most 0" in command("langsmith", "score", a, "--security", "leaked<=0").stdout
+    assert json.loads(command("show", b, "--json").stdout)["security"]["held"] == 4
+    for bad in (["pull", "--dataset", "nope"], ["pull", "--utility", "a>=1"], ["push"], ["push", "nope"]):
+        command("langsmith", *bad, code=2)
+
+
+def test_a_refused_push_exits_1_without_a_traceback_and_the_next_gives_the_link(smith, workspace):
+    imported(workspace, "mine", outcomes("pf"))
+    smith.before = failing("POST", "/feedback", Refusal(422, "Bad score"))
+    assert "Bad score" in cli("langsmith", "push", "mine", code=1).stderr
+    mend(smith)
+    assert "compare?selectedSessions=" in command("langsmith", "push", "mine").stdout
+    assert "Nothing was imported" in command("langsmith", "pull", "--experiment", "mine").stdout
+    assert "when it ends: on" in command("langsmith", "settings", "--push-runs", "on").stdout
+    smith.before = failing("GET", "/", Refusal(401))
+    command("langsmith", "pull", code=1)
+    assert "when it ends: off" in command("langsmith", "settings", "--push-runs", "off").stdout
