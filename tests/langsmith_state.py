@@ -6,6 +6,7 @@ import re
 import uuid
 from datetime import UTC, datetime, timedelta
 from statistics import fmean
+from types import SimpleNamespace
 
 ROUTES = []
 _RUNS_A_PAGE = 40
@@ -112,7 +113,7 @@ class State:
     def _versions(self, id_):
         times = list(_found(self.snapshots, id_))[::-1]
         tags = {tag: time for (dataset, tag), time in self.tags.items() if dataset == id_}
-        tags |= {"latest": time for time in times[:1]}
+        tags |= {"latest": times[0]} if times else {}
         return [{"as_of": time, "tags": [tag for tag in tags if moment(tags[tag]) == moment(time)]} for time in times]
 
     @route("GET", "/datasets/*/versions")
@@ -184,7 +185,7 @@ class State:
         scores = {}
         for given in self.feedback.values():
             if given["session_id"] == id_:
-                scores.setdefault(given["key"], []).extend([given["score"]] * (given.get("score") is not None))
+                scores.setdefault(given["key"], []).extend([given["score"]] if "score" in given else [])
         stats = {key: {"n": len(each), "avg": fmean(each) if each else None} for key, each in scores.items()}
         return project | {"run_count": len(self.roots(id_)), "feedback_stats": stats}
 
@@ -213,7 +214,9 @@ class State:
 
     def _checked_run(self, run):
         named = [id_ for id_, project in self.projects.items() if project["name"] == run.get("session_name")]
-        project = _found(self.projects, run.get("session_id") or next(iter(named), None))
+        if not (named or run.get("session_id")):
+            named = [self._create_project(SimpleNamespace(body={"id": str(uuid.uuid4()), "name": run["session_name"]}))["id"]]
+        project = _found(self.projects, run.get("session_id") or named[0])
         start, order = moment(run["start_time"]), [part.split("Z") for part in run["dotted_order"].split(".")]
         ids = [None, *(id_ for _, id_ in order)]
         if now() - start > timedelta(hours=24):
@@ -232,7 +235,7 @@ class State:
         if any(run["id"] in self.runs for run in runs):
             raise Refusal(409, "The run was received already.")
         self.runs |= {run["id"]: run for run in runs}
-        return {"message": "Runs batch ingested"}
+        return {}
 
     @route("POST", "/runs/multipart", 202)
     def _ingest_parts(self, request):
@@ -278,7 +281,7 @@ class State:
     def _create_feedback(self, request):
         if request.body["id"] in self.feedback:
             raise Refusal(409, "The feedback exists.")
-        if _found(self.runs, request.body["run_id"])["session_id"] != request.body.get("session_id"):
+        if request.body.get("session_id") not in self.projects:
             raise Refusal(422, "session_id is required")
         return self._keep_feedback(request.body)
 

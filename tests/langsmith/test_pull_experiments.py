@@ -108,7 +108,7 @@ def test_a_refresh_keeps_reviews_fetches_only_changes_and_notices_deletions(sdk,
 
     for run in smith.state.roots():
         run["end_time"] = (moment(run["end_time"]) + timedelta(seconds=5)).isoformat()
-    del smith.state.runs[smith.state.roots()[-1]["id"]]
+    del smith.state.runs[smith.state.roots(item.id)[-1]["id"]]
     assert pulled(workspace, item.name).notes == ("1 run that LangSmith no longer has stayed here.",)
     assert counts(workspace, item) == {"pass": 6, "fail": 2}
     assert workspace.experiments.summary(item.local).latency_p50 > 5

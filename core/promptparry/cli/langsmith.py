@@ -166,7 +166,7 @@ def _score(
 def _overview(items: list["Item"]) -> list[str]:
     from promptparry.domain.text import counted
 
-    kinds = [item.kind for item in items if not item.deleted]
+    kinds = [item.kind.value for item in items if not item.deleted]
     datasets, prompts, experiments = (counted(kinds.count(kind), kind) for kind in ("dataset", "prompt", "experiment"))
     return [f"LangSmith has {datasets}, {prompts} and {experiments}. To see them: promptparry langsmith list"]
 

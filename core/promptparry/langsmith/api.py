@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from langsmith import Client, schemas
 from langsmith.utils import get_host_url
@@ -56,15 +56,15 @@ class Api:
     def dataset(self, **which: str) -> schemas.Dataset | None:
         with allowing(404), self.asking("read the dataset"):
             if "name" in which:
-                return next((d for d in self.sdk.list_datasets(dataset_name=which["name"])), None)
-            return self.sdk.read_dataset(dataset_id=which["id"])
+                return next(self.sdk.list_datasets(dataset_name=which["name"]), None)
+            return cast(schemas.Dataset, self.sdk.read_dataset(dataset_id=which["id"]))
         return None
 
     def project(self, **which: str) -> schemas.TracerSessionResult | None:
         with allowing(404), self.asking("read the experiment"):
             if "name" in which:
                 return next(self.sdk.list_projects(name=which["name"], include_stats=True), None)
-            return self.sdk.read_project(project_id=which["id"], include_stats=True)
+            return cast(schemas.TracerSessionResult, self.sdk.read_project(project_id=which["id"], include_stats=True))
         return None
 
     def prompt(self, handle: str) -> schemas.Prompt | None:
@@ -72,7 +72,7 @@ class Api:
             return self.sdk.get_prompt(handle)
 
     def examples(self, dataset_id: str, as_of: str | None = None) -> list[schemas.Example]:
-        found = {}
+        found: dict[object, schemas.Example] = {}
         with self.asking("read the examples"):
             for example in self.sdk.list_examples(dataset_id=dataset_id, as_of=as_of):
                 if len(found) % 100 == 0:
@@ -82,7 +82,7 @@ class Api:
 
     def feedback(self, project_id: str) -> list[schemas.Feedback]:
         """Oldest first."""
-        found = {}
+        found: dict[object, schemas.Feedback] = {}
         with self.asking("read the feedback"):
             for given in self.sdk.list_feedback(session=project_id):
                 if len(found) % 100 == 0:

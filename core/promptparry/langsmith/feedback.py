@@ -19,13 +19,15 @@ def of_trial(trial: Trial) -> list[Feedback]:
     made = []
     for score in trial.scores:
         dimension, review = score.dimension, trial.review(score.dimension)
+        # Counted so that a verdict which returns gets a new id, and not that of feedback which was deleted.
+        reviews = sum(each.dimension is dimension for each in trial.reviews)
         if review and review.verdict:
             said = f"Reviewed as {review.verdict}" + f": {review.note}" * bool(review.note)
-            kept: dict[str, Any] = {"review": review.model_dump(mode="json")}
+            kept: dict[str, Any] = {"review": review.model_dump(mode="json"), "reviews": reviews}
             made.append(_of_verdict(f"{dimension}_review", dimension, review.verdict, said, kept))
             reason = f"{said.rstrip('.')}. The checks said {score.verdict}. {score.reason}"
             score = score.but(verdict=review.verdict, reason=reason)
-        kept = {"score": score.model_dump(mode="json", exclude_defaults=True), "reviews": len(trial.reviews)}
+        kept = {"score": score.model_dump(mode="json", exclude_defaults=True), "reviews": reviews}
         made.append(_of_verdict(dimension.value, dimension, score.verdict, score.reason, kept))
     for name, number in trial.numbers.items():
         key = f"{name}_number" if name in list(Dimension) else name

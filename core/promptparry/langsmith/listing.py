@@ -1,5 +1,6 @@
 """What a workspace holds, without the contents."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -23,13 +24,11 @@ def refresh(api: Api, *, thorough: bool) -> None:
         for item in known
         if item.local or (item.created_at and began - item.created_at < _STILL_CHANGING)
     }
-    counts = dict.fromkeys(before, 0)
-    for item in known:
-        counts[item.dataset_id or ""] = counts.get(item.dataset_id or "", 0) + (not item.deleted)
+    counts = Counter(item.dataset_id for item in known if not item.deleted)
     api.progress("Listing datasets")
     with api.asking("list the datasets"):
         datasets = list(api.sdk.list_datasets())
-    listed, experiments, passed_over = [], [], set[str | None]()
+    listed, experiments, passed_over = [], list[Item](), set[str | None]()
     for dataset in datasets:
         listed.append(item := api.listed_dataset(dataset))
         unchanged = before.get(item.id) == item.stamp and counts[item.id] == dataset.session_count

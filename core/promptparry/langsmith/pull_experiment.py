@@ -160,7 +160,7 @@ def _trials(
         if pushed and pushed.trial:
             trial = Trial(trace=trace, **pushed.trial.model_dump(exclude={"dimensions"}))
         else:
-            case_id = case_ids.get(root["reference_example_id"], root["reference_example_id"])
+            case_id = case_ids.get(example_id := str(root["reference_example_id"]), example_id)
             slot = held[id_][:2] if id_ in held else next((case_id, n) for n in count() if (case_id, n) not in taken)
             taken.add(slot)
             trial = _trial(root, trace, *slot, groups.get(slot[0], slot[0]))

@@ -93,7 +93,7 @@ def _fill(api: Api, item: Item, number: int, content: Dataset) -> Placed:
     changed = [id_ for id_ in wanted if id_ in there and there[id_] != wanted[id_]]
     for done, ids in enumerate(batches(new, 100)):
         api.progress(f"Sending examples: {done * 100:,} of {len(new):,}")
-        made = [schemas.ExampleCreate(id=id_, **_for_creation(wanted[id_])) for id_ in ids]
+        made = [{"id": id_, **_for_creation(wanted[id_])} for id_ in ids]
         with allowing(409), api.asking("send the examples"):
             api.sdk.create_examples(dataset_id=item.id, examples=made)
     for ids in batches(changed, 100):
