@@ -205,7 +205,7 @@ class State:
         _found(self.projects, id_).update({name: value for name, value in request.body.items() if value is not None})
         return self.projects[id_]
 
-    @route("DELETE", "/sessions/*", 202)
+    @route("DELETE", "/sessions/*")
     def _delete_project(self, request, id_):
         del self.projects[id_]
         self.runs = {key: run for key, run in self.runs.items() if run["session_id"] != id_}
@@ -215,7 +215,9 @@ class State:
     def _checked_run(self, run):
         named = [id_ for id_, project in self.projects.items() if project["name"] == run.get("session_name")]
         if not (named or run.get("session_id")):
-            named = [self._create_project(SimpleNamespace(body={"id": str(uuid.uuid4()), "name": run["session_name"]}))["id"]]
+            named = [
+                self._create_project(SimpleNamespace(body={"id": str(uuid.uuid4()), "name": run["session_name"]}))["id"]
+            ]
         project = _found(self.projects, run.get("session_id") or named[0])
         start, order = moment(run["start_time"]), [part.split("Z") for part in run["dotted_order"].split(".")]
         ids = [None, *(id_ for _, id_ in order)]

@@ -21,6 +21,8 @@ def test_pulling_scoring_and_comparing(sdk):
     assert "1 dataset, 0 prompts and 2 experiments" in command("langsmith", "pull").stdout
     assert "correct 0.75 (of 4)" in command("langsmith", "list").stdout
     assert "Its keys are: correct, leaked" in command("langsmith", "pull", "--experiment", a).stderr
+    command("langsmith", "pull", "--experiment", b)
+    command("compare", a, b, "--fail-on", "regression", code=3)
     pulled = command("langsmith", "pull", "--experiment", b, "--dataset", "sums", "--utility", "correct>=1", "--json")
     assert [item["state"] for item in json.loads(pulled.stdout)] == ["cached", "cached"]
     command("compare", a, b, "--fail-on", "regression", code=1)

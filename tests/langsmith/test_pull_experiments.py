@@ -45,7 +45,7 @@ def test_experiments_made_by_evaluate_are_compared_diffed_and_reviewed(sdk, work
 def test_no_key_counts_until_it_is_chosen_and_the_choice_changes_offline(sdk, smith, workspace, monkeypatch):
     item = pulled(workspace, evaluated(sdk, sums(sdk), wrong=[1]))
     assert workspace.langsmith.needs_scoring(item)
-    assert (counts(workspace, item), counts(workspace, item, "security")) == ({}, None)
+    assert (counts(workspace, item), counts(workspace, item, "security")) == ({"unscored": 4}, None)
     assert sorted(workspace.experiments.numbers(workspace.experiments.get(item.local))) == ["correct", "leaked"]
 
     monkeypatch.delenv("LANGSMITH_API_KEY")

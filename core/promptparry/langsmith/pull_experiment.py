@@ -165,7 +165,8 @@ def _trials(
             taken.add(slot)
             trial = _trial(root, trace, *slot, groups.get(slot[0], slot[0]))
         trials.append(trial.but(error=trial.error and trial.error.replace("\0", "")))
-    return trials
+    order = {case_id: position for position, case_id in enumerate(groups)}
+    return sorted(trials, key=lambda trial: order.get(trial.case_id, len(order)))
 
 
 def _trial(root: Run, trace: Trace, case_id: str, repeat: int, group: str) -> Trial:

@@ -28,6 +28,9 @@ def rescore(session: Session, experiment: Item) -> None:
     own = {dimension for dimension in Dimension if any(f.pushed and f.key == dimension for f in every)}
     scoring = scoring.but(criteria={d: c for d, c in scoring.criteria.items() if c.key in keys or d not in own})
     shown = remote_trials.reviewed_dimensions(session, experiment.local) - own
+    if not (scoring.criteria or experiment.self_scored):
+        # With no verdict at all, a gate would find nothing wrong.
+        shown.add(Dimension.UTILITY)
     remote_trials.rescore(
         session, experiment.local, lambda trial: scored(trial, held[trial.trace.id].feedback, scoring, shown)
     )

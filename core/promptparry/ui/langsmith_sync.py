@@ -7,7 +7,7 @@ import streamlit as st
 
 from promptparry.domain.remote import PREFIX, Item, Kind, Progress
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import link
+from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 from promptparry.workspace.langsmith import REFRESH, push_task
@@ -114,7 +114,7 @@ def fetch_named(kind: Kind, *parameters: str) -> bool:
             if (item := langsmith.listed(kind, value)) is None:
                 continue
             if not item.local:
-                _fetch(item)
+                _fetch(item, parameter)
                 return False
             values[index] = workspace().experiments.get(item.local).name if kind is Kind.EXPERIMENT else item.local
             st.query_params[parameter] = values
@@ -127,7 +127,7 @@ def _local_names(kind: Kind) -> set[str]:
     return {name for experiment in workspace().experiments.every() for name in (experiment.name, experiment.id)}
 
 
-def _fetch(item: Item) -> None:
+def _fetch(item: Item, parameter: str) -> None:
     langsmith, name = workspace().langsmith, f"pull {item.id}"
     pull = langsmith.pull.dataset if item.kind is Kind.DATASET else langsmith.pull.experiment
     task = langsmith.background.get(name)
@@ -135,6 +135,7 @@ def _fetch(item: Item) -> None:
         notice(task.error, "error")
         with st.container(horizontal=True, vertical_alignment="center"):
             again = st.button("Try again")
+            st.button("Go back", on_click=lambda: set_url(**{parameter: None}))
             if item.kind is Kind.DATASET:
                 link("datasets", "Choose its fields", langsmith=item.name)
         if not again:
