@@ -5,6 +5,7 @@ import streamlit as st
 from promptparry.domain.models import STARTER_NOTICE
 from promptparry.ui.connections import connection_card, connection_form
 from promptparry.ui.doctor import doctor_section
+from promptparry.ui.langsmith_settings import langsmith_section
 from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
 from promptparry.ui.targets import targets_section
@@ -28,6 +29,7 @@ with st.container(horizontal_alignment="center"), st.container(width=860):
 
     doctor_section()
     targets_section()
+    langsmith_section()
 
     st.header("Embedded model", anchor=False)
     with st.container(border=True):

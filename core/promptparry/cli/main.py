@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from promptparry.cli import comparisons, dashboard, datasets, doctor, experiments, runs, studies, traces, upkeep
+from promptparry.cli import (
+    comparisons,
+    dashboard,
+    datasets,
+    doctor,
+    experiments,
+    langsmith,
+    runs,
+    studies,
+    traces,
+    upkeep,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -37,6 +48,7 @@ app.command()(upkeep.backup)
 app.add_typer(datasets.app, name="dataset")
 app.add_typer(traces.app, name="trace")
 app.command()(doctor.doctor)
+app.add_typer(langsmith.app, name="langsmith")
 
 
 def main() -> None:

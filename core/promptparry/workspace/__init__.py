@@ -17,6 +17,7 @@ from promptparry.workspace.doctor import Doctor
 from promptparry.workspace.example import add_example
 from promptparry.workspace.experiments import Experiments
 from promptparry.workspace.jobs import Jobs
+from promptparry.workspace.langsmith import LangSmith
 from promptparry.workspace.plans import Planner
 from promptparry.workspace.prompts import Prompts
 from promptparry.workspace.reruns import Reruns
@@ -54,6 +55,7 @@ class Workspace:
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
         self.traces = Traces(self._database)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
+        self.langsmith = LangSmith(self._database, self.home, self.prompts, self.datasets, self.experiments)
         add_example(self._database)
 
     def check(self) -> None:
@@ -72,6 +74,7 @@ class Workspace:
 
     def close(self) -> None:
         self.jobs.close()
+        self.langsmith.close()
         self._database.close()
 
     def __enter__(self) -> Self:

@@ -69,6 +69,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "push_failure",
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("local", sa.String(), nullable=False),
+        sa.Column("message", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "local"),
+    )
+    op.create_table(
+        "remote",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("used_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "target",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("spec", sa.String(), nullable=False),
@@ -77,17 +91,41 @@ def upgrade() -> None:
     op.create_table(
         "trace",
         sa.Column("id", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("project", sa.String(), nullable=True),
+        sa.Column("thread_id", sa.String(), nullable=True),
+        sa.Column("started_at", sa.Float(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=True),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("spans", sa.Integer(), nullable=False),
+        sa.Column("tokens", sa.Float(), nullable=True),
+        sa.Column("loop", sa.Boolean(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("summarised", sa.Integer(), nullable=False),
+        sa.Column("stale", sa.Boolean(), nullable=False),
+        sa.Column("preview", sa.String(), nullable=False),
+        sa.Column("kinds", sa.String(), nullable=False),
+        sa.Column("names", sa.String(), nullable=False),
         sa.Column("searchable", sa.String(), nullable=False),
         sa.Column("body", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("ix_trace_newest", "trace", ["started_at", "id"], unique=False)
+    op.create_index("ix_trace_project", "trace", ["project", "started_at"], unique=False)
+    op.create_index("ix_trace_source", "trace", ["source", "started_at", "id"], unique=False)
+    op.create_index("ix_trace_stale", "trace", ["stale"], unique=False)
+    op.create_index("ix_trace_thread", "trace", ["thread_id", "started_at"], unique=False)
     op.create_table(
         "draft",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("person", sa.String(), nullable=False),
         sa.Column("text", sa.String(), nullable=False),
         sa.Column("parent", sa.Integer(), nullable=True),
-        sa.ForeignKeyConstraint(["name"], ["prompt.name"]),
+        sa.ForeignKeyConstraint(
+            ["name"],
+            ["prompt.name"],
+        ),
         sa.PrimaryKeyConstraint("name", "person"),
     )
     op.create_table(
@@ -100,10 +138,22 @@ def upgrade() -> None:
         sa.Column("parent", sa.Integer(), nullable=True),
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
-        sa.ForeignKeyConstraint(["name"], ["prompt.name"]),
+        sa.ForeignKeyConstraint(
+            ["name"],
+            ["prompt.name"],
+        ),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name", "number"),
     )
+    op.create_table(
+        "trace_run",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("trace_id", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["trace_id"], ["trace.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_trace_run_trace_id", "trace_run", ["trace_id"], unique=False)
     op.create_table(
         "version_case",
         sa.Column("version_id", sa.Integer(), nullable=False),
@@ -111,8 +161,14 @@ def upgrade() -> None:
         sa.Column("case_id", sa.String(), nullable=False),
         sa.Column("input_hash", sa.String(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(["digest"], ["case_content.digest"]),
-        sa.ForeignKeyConstraint(["version_id"], ["dataset_version.id"]),
+        sa.ForeignKeyConstraint(
+            ["digest"],
+            ["case_content.digest"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_id"],
+            ["dataset_version.id"],
+        ),
         sa.PrimaryKeyConstraint("version_id", "position"),
         sa.UniqueConstraint("version_id", "case_id"),
     )
@@ -132,12 +188,18 @@ def upgrade() -> None:
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["parent_id"], ["experiment.id"], ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(["revision_id"], ["revision.id"]),
-        sa.ForeignKeyConstraint(["version_id"], ["dataset_version.id"]),
+        sa.ForeignKeyConstraint(
+            ["revision_id"],
+            ["revision.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_id"],
+            ["dataset_version.id"],
+        ),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
     )
-    op.create_index("ix_experiment_parent_id", "experiment", ["parent_id"])
+    op.create_index("ix_experiment_parent_id", "experiment", ["parent_id"], unique=False)
     op.create_table(
         "experiment_case",
         sa.Column("experiment_id", sa.String(), nullable=False),
@@ -146,7 +208,10 @@ def upgrade() -> None:
         sa.Column("input_hash", sa.String(), nullable=True),
         sa.Column("digest", sa.String(), nullable=True),
         sa.Column("preview", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["digest"], ["case_content.digest"]),
+        sa.ForeignKeyConstraint(
+            ["digest"],
+            ["case_content.digest"],
+        ),
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("experiment_id", "position"),
         sa.UniqueConstraint("experiment_id", "case_id"),
@@ -158,10 +223,13 @@ def upgrade() -> None:
         sa.Column("version_id", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(["version_id"], ["dataset_version.id"]),
+        sa.ForeignKeyConstraint(
+            ["version_id"],
+            ["dataset_version.id"],
+        ),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_grading_experiment_id", "grading", ["experiment_id"])
+    op.create_index("ix_grading_experiment_id", "grading", ["experiment_id"], unique=False)
     op.create_table(
         "job",
         sa.Column("id", sa.String(), nullable=False),
@@ -180,7 +248,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_job_experiment_id", "job", ["experiment_id"])
+    op.create_index("ix_job_experiment_id", "job", ["experiment_id"], unique=False)
     op.create_table(
         "probe",
         sa.Column("experiment_id", sa.String(), nullable=False),
@@ -192,6 +260,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("experiment_id", "key"),
     )
     op.create_table(
+        "remote_item",
+        sa.Column("remote_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("local", sa.String(), nullable=True),
+        sa.Column("experiment_id", sa.String(), nullable=True),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("added_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(
+            ["remote_id"],
+            ["remote.id"],
+        ),
+        sa.PrimaryKeyConstraint("remote_id", "kind", "id"),
+    )
+    op.create_index("ix_remote_item_experiment_id", "remote_item", ["experiment_id"], unique=False)
+    op.create_index("ix_remote_item_local", "remote_item", ["local"], unique=False)
+    op.create_table(
         "study",
         sa.Column("experiment_id", sa.String(), nullable=False),
         sa.Column("about", sa.String(), nullable=False),
@@ -199,7 +285,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("experiment_id"),
     )
-    op.create_index("ix_study_about", "study", ["about"])
+    op.create_index("ix_study_about", "study", ["about"], unique=False)
     op.create_table(
         "trial",
         sa.Column("id", sa.String(), nullable=False),
@@ -222,7 +308,10 @@ def upgrade() -> None:
         sa.Column("cut_off", sa.Boolean(), nullable=False),
         sa.Column("actions", sa.String(), nullable=True),
         sa.Column("prompt_warning", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["experiment_id"], ["experiment.id"]),
+        sa.ForeignKeyConstraint(
+            ["experiment_id"],
+            ["experiment.id"],
+        ),
         sa.ForeignKeyConstraint(["id"], ["trace.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -233,6 +322,14 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["job.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("job_id", "number"),
+    )
+    op.create_table(
+        "remote_run",
+        sa.Column("trial_id", sa.String(), nullable=False),
+        sa.Column("stamp", sa.String(), nullable=False),
+        sa.Column("feedback", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["trial_id"], ["trial.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("trial_id"),
     )
     op.create_table(
         "review",
@@ -246,7 +343,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["trial_id"], ["trial.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_review_trial_id", "review", ["trial_id"])
+    op.create_index("ix_review_trial_id", "review", ["trial_id"], unique=False)
     op.create_table(
         "score",
         sa.Column("trial_id", sa.String(), nullable=False),
