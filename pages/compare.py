@@ -2,16 +2,21 @@
 
 import streamlit as st
 
+from promptparry.domain.remote import Kind
 from promptparry.ui.blame import blame_view
 from promptparry.ui.compare_charts import chart_tabs
 from promptparry.ui.compare_choice import choose_experiments, in_detail, report_buttons
 from promptparry.ui.compare_overview import overview
+from promptparry.ui.langsmith_sync import fetch_named
 from promptparry.ui.links import empty_page
 from promptparry.ui.notices import notice
 from promptparry.ui.results import live, status
 from promptparry.ui.server import workspace
 from promptparry.ui.trace_diff import case_diff
 from promptparry.ui.verdict import verdict
+
+if not fetch_named(Kind.EXPERIMENT, "a", "b"):
+    st.stop()
 
 experiments = workspace().experiments.every()
 if len(experiments) < 2:

@@ -2,36 +2,33 @@
 
 import streamlit as st
 
-from promptparry.domain.remote import Kind
 from promptparry.formats.markdown import literal
 from promptparry.ui.dataset_actions import attack_dialog, export_button, new_dataset_dialog
 from promptparry.ui.dataset_cases import cases_tab
+from promptparry.ui.dataset_choice import choose_dataset
 from promptparry.ui.dataset_import import import_dialog
 from promptparry.ui.dataset_tools import tools_tab
 from promptparry.ui.dataset_versions import hold_out_tab, versions_tab
 from promptparry.ui.langsmith_pulls import dataset_chooser, dataset_line, remarks
-from promptparry.ui.langsmith_sync import dataset_options, fetch_named, in_use
-from promptparry.ui.links import link, url_choice, url_number, url_select, url_tabs
+from promptparry.ui.langsmith_sync import in_use
+from promptparry.ui.links import link, url_number, url_tabs
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 
 if (wanted := st.query_params.get("langsmith")) is not None:
     dataset_chooser(wanted)
     st.stop()
-if not fetch_named(Kind.DATASET, "dataset"):
+
+toolbar = st.container(horizontal=True, vertical_alignment="bottom")
+with toolbar:
+    latest = choose_dataset(clears=("version", "case", "tag", "text"), width=340)
+if latest is None:
     st.stop()
-
-datasets = workspace().datasets
-names = [version.name for version in datasets.latest()]
-name = url_choice("dataset", names, "dataset")
-versions = datasets.history(name)
+name, versions = latest.name, workspace().datasets.history(latest.name)
 version = next((version for version in versions if version.number == url_number("version")), versions[0])
-content, editable = datasets.content(version), version is versions[0]
+content, editable = workspace().datasets.content(version), version is versions[0]
 
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    labels = {each: each for each in sorted(names)} | dataset_options()
-    place = ("version", "case", "tag", "text")
-    url_select("Dataset", "dataset", list(labels), name, place, format_func=labels.get, width=340)
+with toolbar:
     st.space("stretch")
     if in_use() and st.button("LangSmith", icon=":material/cloud:"):
         st.query_params.from_dict({"langsmith": name})

@@ -2,7 +2,9 @@
 
 import streamlit as st
 
+from promptparry.domain.remote import Kind
 from promptparry.domain.reviews import Queue
+from promptparry.ui.langsmith_sync import fetch_named
 from promptparry.ui.links import empty_page, named_experiment, url_select, url_tabs
 from promptparry.ui.notices import notice
 from promptparry.ui.review_figures import agreement, technique_map
@@ -10,6 +12,9 @@ from promptparry.ui.review_queue import review_queue
 from promptparry.ui.server import workspace
 
 PLACE = ("case", "repeat", "dimension", "retry", "view")
+
+if not fetch_named(Kind.EXPERIMENT, "experiment", "baseline"):
+    st.stop()
 
 experiments = workspace().experiments.every()
 if not experiments:

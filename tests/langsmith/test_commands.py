@@ -1,11 +1,12 @@
 import json
+import re
 
 from typer.testing import CliRunner
 
 from promptparry.cli.main import app
 from tests.langsmith.scenes import evaluated, failing, mend, sums
 from tests.langsmith_state import Refusal
-from tests.support import cli, imported, outcomes
+from tests.support import cli, cli_json, imported, outcomes, write
 
 
 def command(*arguments, code=0):
@@ -43,3 +44,19 @@ def test_a_refused_push_exits_1_without_a_traceback_and_the_next_gives_the_link(
     smith.before = failing("GET", "/", Refusal(401))
     command("langsmith", "pull", code=1)
     assert "when it ends: off" in command("langsmith", "settings", "--push-runs", "off").stdout
+
+
+def test_what_only_langsmith_has_is_fetched_on_first_use_and_a_run_is_pushed_when_it_ends(sdk, smith, server):
+    dataset = sums(sdk)
+    theirs = evaluated(sdk, dataset, "a")
+    command("langsmith", "pull")
+    command("langsmith", "settings", "--push-runs", "on")
+    assert json.loads(command("show", theirs, "--json", code=3).stdout)["trials"] == 4
+    server.script = lambda call: "2"
+    run = ("run", "--prompt", write("adder.txt", "Add."), "--dataset", "sums", "--name")
+    assert cli_json(*run, "mine")["utility"]["pass"] == 1
+    assert sdk.read_project(project_name="mine").reference_dataset_id == dataset.id
+    assert json.loads(command("compare", theirs, "mine", "--json").stdout)["paired"] == 4
+
+    smith.before = failing("POST", "/sessions", Refusal(422, "Not today"))
+    assert re.search("not pushed.*Not today", cli(*run, "second").stderr, re.DOTALL)

@@ -29,7 +29,7 @@ def compare(
     from promptparry.domain.errors import InputError
 
     with opened() as workspace:
-        comparison = workspace.comparisons.compare(a, b)
+        comparison = workspace.comparisons.compare(*map(workspace.langsmith.experiment_here, (a, b)))
         if report:
             write = {".html": workspace.comparisons.html, ".md": workspace.comparisons.markdown}.get(
                 report.suffix.lower()
@@ -83,6 +83,7 @@ def diff(
     from promptparry.cli.terminal import print_line, print_table
 
     with opened() as workspace:
+        a, b = map(workspace.langsmith.experiment_here, (a, b))
         if repeat is None:
             sides = (workspace.experiments.trials_of(workspace.experiments.get(name), case) for name in (a, b))
             repeat = min(set.intersection(*({trial.repeat for trial in side} for side in sides)), default=0)

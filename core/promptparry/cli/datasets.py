@@ -35,6 +35,8 @@ def read(workspace: "Workspace", reference: str | Path, columns: Columns, grade:
     if malformed := [pair for pair in columns or () if "=" not in pair]:
         raise InputError(f"--map takes FIELD=COLUMN, as in --map input=Question, not '{malformed[0]}'.")
     mapping = {field.strip(): column for field, _, column in (pair.partition("=") for pair in columns or ())}
+    if isinstance(reference, str):
+        reference = workspace.langsmith.dataset_here(reference)
     content = workspace.datasets.read(reference, mapping, Grading(grade))
     for warning in content.warnings:
         say(f"Warning: {warning}", "yellow")

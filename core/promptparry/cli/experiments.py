@@ -28,7 +28,8 @@ def show(experiment: ExperimentName, as_json: AsJson = False) -> None:
     from promptparry.cli.summaries import report
 
     with opened() as workspace:
-        raise typer.Exit(report(workspace, workspace.experiments.summary(experiment), as_json))
+        summary = workspace.experiments.summary(workspace.langsmith.experiment_here(experiment))
+        raise typer.Exit(report(workspace, summary, as_json))
 
 
 def export(
@@ -36,7 +37,7 @@ def export(
 ) -> None:
     """Write an experiment's trials to standard output."""
     with opened() as workspace:
-        workspace.experiments.export(experiment, format, sys.stdout)
+        workspace.experiments.export(workspace.langsmith.experiment_here(experiment), format, sys.stdout)
 
 
 def import_trials(

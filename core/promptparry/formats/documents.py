@@ -89,7 +89,7 @@ def _deeper_than(value: object, levels: int) -> bool:
 class _Loader(yaml.CSafeLoader):
     """Reads only what JSON would as something other than text, so `no`, `007` and `9:30` stay as typed."""
 
-    yaml_implicit_resolvers: dict[Any, Any] = {}
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML fills it)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

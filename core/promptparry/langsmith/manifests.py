@@ -91,7 +91,7 @@ def _parts(message: Node) -> list[Node]:
     fields = message["kwargs"] if _class(message) else {}
     if isinstance(fields.get("content"), str):
         return [fields]
-    parts = fields["prompt"] if isinstance(fields.get("prompt"), list) else [fields.get("prompt")]
+    parts: list[Any] = fields["prompt"] if isinstance(fields.get("prompt"), list) else [fields.get("prompt")]
     return [part["kwargs"] for part in parts if _class(part) == "PromptTemplate"]
 
 

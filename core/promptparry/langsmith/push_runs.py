@@ -72,7 +72,8 @@ def _create_project(api: Api, id_: str, experiment: Experiment, placed: Placed) 
     metadata: dict[str, Any] = {MARK: about, "dataset_version": placed.as_of}
     metadata["original_start_time"] = experiment.created_at.isoformat()
     if setup and revision:
-        metadata |= {"prompt": revision.label, "model": setup.model.model, "temperature": setup.model.temperature}
+        metadata |= {"prompt": revision.label, "model": setup.agent_name}
+        metadata |= {"temperature": setup.model.temperature} if setup.model else {}
     body = {"id": id_, "reference_dataset_id": placed.item.id, "description": experiment.origin}
     for name in numbered(experiment.name):
         with allowing(409), api.asking("create the experiment"):

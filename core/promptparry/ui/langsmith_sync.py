@@ -80,7 +80,9 @@ def push_button(kind: Kind, local: str, push: Callable[[Progress], object], labe
     with st.container(horizontal=True, vertical_alignment="center", width="content"):
         if item and item.synced_at and not item.deleted:
             open_link(item)
-        if langsmith.account() and st.button(label, key=name, type="tertiary", icon=":material/cloud_upload:"):
+        if langsmith.account() and st.button(
+            label, key=f"{name}-{label}", type="tertiary", icon=":material/cloud_upload:"
+        ):
             langsmith.background.start(name, push)
             st.rerun()
     if failure:

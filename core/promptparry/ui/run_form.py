@@ -4,15 +4,13 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.errors import PromptParryError, located
 from promptparry.domain.experiments import Experiment, RunOptions, Subset
 from promptparry.domain.models import LOCAL, STARTER_NOTICE
-from promptparry.domain.text import counted
 from promptparry.formats.markdown import literal
 from promptparry.ui.agent_choice import choose_agent
 from promptparry.ui.dataset_actions import attack_dialog
-from promptparry.ui.links import url_choice, url_select
+from promptparry.ui.dataset_choice import choose_dataset
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.run_options import early_stop_option, model_options, subset_options
 from promptparry.ui.server import workspace
@@ -27,7 +25,12 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
     with right:
         agent = choose_agent(last.setup if last else None)
     with left:
-        dataset = _dataset(prompt.name, last, with_tools=agent.get("model") != LOCAL)
+        used = [last.dataset.name] if last and last.dataset else []
+        dataset = choose_dataset(
+            [*used, *datasets_for(prompt.name, with_tools=agent.get("model") != LOCAL)], prompt.name
+        )
+    if dataset is None:
+        return
     with st.container(horizontal=True, vertical_alignment="center"):
         buttons = st.container(horizontal=True, width="content")
         st.space("stretch")
@@ -84,18 +87,3 @@ def _outlook(plan: Plan) -> None:
     for text in (*plan.cautions, *plan.setup.notices):
         if text != STARTER_NOTICE:
             notice(text, "warning")
-
-
-def _dataset(prompt: str, last: Experiment | None, *, with_tools: bool) -> DatasetVersion:
-    versions = {version.name: version for version in workspace().datasets.latest()}
-    likely = [*([last.dataset.name] if last and last.dataset else []), *datasets_for(prompt, with_tools=with_tools)]
-    labels = {name: f"{name} · {counted(version.cases, 'case')}" for name, version in versions.items()}
-    labels |= {name: name for name in workspace().datasets.on_offer()}
-    name = url_choice(
-        "dataset", list(labels), "dataset", next((n for n in likely if n in versions), None), scope=prompt
-    )
-    url_select("Dataset", "dataset", sorted(labels), name, format_func=labels.get)
-    if name in versions:
-        return versions[name]
-    with st.spinner("Loading the dataset"):
-        return workspace().datasets.get(name)

@@ -11,6 +11,7 @@ from promptparry.domain.trace_lists import ListedTrace, Source
 from promptparry.domain.traces import Trace
 from promptparry.formats.html.text import chip, escape, fold, passage
 from promptparry.formats.markdown import literal
+from promptparry.ui.langsmith_sync import push_traces_button
 from promptparry.ui.links import link, set_url, url_tabs
 from promptparry.ui.notices import confirmed, notice
 from promptparry.ui.save_case import save_case_button
@@ -38,6 +39,8 @@ def trace_detail(listed: ListedTrace) -> None:
             link(
                 "experiments", f"Case {listed.case_id} in {listed.experiment}", None, **place, repeat=listed.repeat or 0
             )
+        if trace.spans:
+            push_traces_button([trace.id])
     _troubles(listed, trace)
     views: dict[str, Callable[[], None]] = {
         "Transcript": lambda: conversation(trace.messages, trace.id),
@@ -125,6 +128,7 @@ def _with_spans(view: Callable[[Trace], None], trace: Trace) -> None:
 def _thread(listed: ListedTrace) -> None:
     traces = workspace().traces
     turns = traces.turns(listed.thread_id or "", listed.project)
+    push_traces_button([turn.id for turn in turns], "Push the thread to LangSmith")
     here = next((place for place, turn in enumerate(turns) if turn.id == listed.id), 0)
     places = paged(range(len(turns)), _TURNS_ON_A_PAGE, f"turns-{listed.id}", here)
     earlier = traces.whole(turns[places[0] - 1]).messages if places and places[0] else ()

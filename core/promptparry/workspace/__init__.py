@@ -47,15 +47,17 @@ class Workspace:
         self.targets = Targets(self._database, self.home)
         self.experiments = Experiments(self._database, self.home)
         self.comparisons = Comparisons(self.experiments)
+        self.langsmith = LangSmith(self._database, self.home, self.prompts, self.datasets, self.experiments)
         self.jobs = Jobs(self._database, self.home, self.experiments)
         planner = Planner(self.datasets, self.connections, self.targets, self.experiments)
-        self.runs = Runs(self._database, self.jobs, planner, self.prompts, self.datasets, self.experiments)
+        self.runs = Runs(
+            self._database, self.jobs, planner, self.prompts, self.datasets, self.experiments, self.langsmith
+        )
         self.studies = Studies(self._database, self.jobs, self.prompts, self.experiments, self.comparisons)
         self.reruns = Reruns(self.runs, planner, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
         self.traces = Traces(self._database)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
-        self.langsmith = LangSmith(self._database, self.home, self.prompts, self.datasets, self.experiments)
         add_example(self._database)
 
     def check(self) -> None:

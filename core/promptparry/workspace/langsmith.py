@@ -156,7 +156,7 @@ class LangSmith:
         return None
 
     def push_when_ended(self, experiment: Experiment) -> Task | None:
-        """`push_if_wanted` in the background, for a run that nobody waits for."""
+        """`push_if_wanted` in the background."""
 
         def wait_and_push(progress: Progress) -> None:
             while self._experiments.get(experiment).state.active:
@@ -166,6 +166,13 @@ class LangSmith:
 
         wanted = self._wants(experiment)
         return self.background.start(push_task(Kind.EXPERIMENT, experiment.id), wait_and_push) if wanted else None
+
+    def wait_for_push(self, experiment: Experiment) -> str | None:
+        """Until the push that `push_when_ended` started is over, if there is one. Returns why it failed."""
+        if (task := self.background.get(push_task(Kind.EXPERIMENT, experiment.id))) is None:
+            return None
+        task.ended.wait()
+        return self.push_failure(Kind.EXPERIMENT, experiment.id)
 
     def _wants(self, experiment: Experiment) -> bool:
         known = self.remote()

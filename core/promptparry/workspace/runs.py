@@ -17,6 +17,7 @@ from promptparry.store.database import Database, Session
 from promptparry.workspace.datasets import DatasetContent, Datasets
 from promptparry.workspace.experiments import Experiments, Reference, free_name
 from promptparry.workspace.jobs import Jobs
+from promptparry.workspace.langsmith import LangSmith
 from promptparry.workspace.plans import Plan, Planner
 from promptparry.workspace.prompts import Prompts, PromptText
 
@@ -42,14 +43,17 @@ class Runs:
         prompts: Prompts,
         datasets: Datasets,
         experiments: Experiments,
+        langsmith: LangSmith,
     ) -> None:
-        self._database, self._jobs, self._planner = database, jobs, planner
+        self._database, self._jobs, self._planner, self._langsmith = database, jobs, planner, langsmith
         self._prompts, self._datasets, self._experiments = prompts, datasets, experiments
         self._starting = threading.Lock()
 
     def run(self, prompt: str | Path, dataset: str | Path, options: RunOptions | None = None) -> Summary:
         """Run a prompt on a dataset, each a file or a name, and wait for the end."""
-        return self.wait(self.start(self.plan(prompt, dataset, options)))
+        summary = self.wait(self.start(self.plan(prompt, dataset, options)))
+        self._langsmith.wait_for_push(summary.experiment)
+        return summary
 
     def plan(
         self, prompt: str | Path | PromptText, dataset: str | Path | DatasetContent, options: RunOptions | None = None
@@ -66,7 +70,12 @@ class Runs:
     def start(self, plan: Plan) -> Experiment:
         """Save the prompt, the dataset and the experiment together, and return while it runs."""
         self._datasets.validate(plan.cases, plan.content.source)
-        return self._jobs.start(JobKind.RUN, lambda session: save_plan(session, plan))
+        return self._start(lambda session: save_plan(session, plan))
+
+    def _start(self, prepare: Callable[[Session], Experiment]) -> Experiment:
+        experiment = self._jobs.start(JobKind.RUN, prepare)
+        self._langsmith.push_when_ended(experiment)
+        return experiment
 
     def start_once(self, plan: Plan) -> Experiment:
         """Like `start`, but a double click or a second tab gets the run that is under way."""
@@ -102,7 +111,7 @@ class Runs:
             experiments.set_stopped_early(session, experiment.id, False)
             return experiment
 
-        return self._jobs.start(JobKind.RUN, prepare)
+        return self._start(prepare)
 
     def regrade(
         self, reference: Reference, dataset: str | Path | None = None, options: RunOptions | None = None
