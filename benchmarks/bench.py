@@ -1,19 +1,34 @@
-"""A scratch workspace whose default model is a scripted server on loopback."""
+"""Scratch folders and workspaces in which every client points at a scripted server on loopback."""
 
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, closing, contextmanager
+from pathlib import Path
 
 from promptparry import Workspace
 from tests.scripted_server import ScriptedServer
 
 
 @contextmanager
-def scratch() -> Iterator[tuple[Workspace, ScriptedServer]]:
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), closing(ScriptedServer()) as server:
+def fresh_folder(server: ScriptedServer) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ.update(
-            OPENAI_BASE_URL=server.url, OPENAI_API_KEY="none", PROMPTPARRY_DATABASE_URL="", PROMPTPARRY_HOME=folder
+            OPENAI_BASE_URL=server.url,
+            OPENAI_API_KEY="none",
+            LANGSMITH_ENDPOINT=server.origin,
+            LANGSMITH_API_KEY="",
+            LANGSMITH_TRACING="false",
+            PROMPTPARRY_DATABASE_URL="",
+            PROMPTPARRY_HOME=folder,
+            PROMPTFOO_CONFIG_DIR=folder,
+            PROMPTFOO_DISABLE_TELEMETRY="1",
+            PROMPTFOO_DISABLE_UPDATE="1",
         )
-        with Workspace() as workspace:
-            yield workspace, server
+        yield Path(folder)
+
+
+@contextmanager
+def scratch() -> Iterator[tuple[Workspace, ScriptedServer]]:
+    with closing(ScriptedServer()) as server, fresh_folder(server), Workspace() as workspace:
+        yield workspace, server

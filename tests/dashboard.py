@@ -22,8 +22,14 @@ def _healthy(url):
 
 
 @contextmanager
-def serve(*arguments, command=COMMAND, flag="--port"):
-    """Yields the dashboard's address."""
+def serve(*arguments, **options):
+    with dashboard(*arguments, **options) as (url, _):
+        yield url
+
+
+@contextmanager
+def dashboard(*arguments, command=COMMAND, flag="--port"):
+    """Yields its address and its process."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
@@ -31,7 +37,7 @@ def serve(*arguments, command=COMMAND, flag="--port"):
         url = f"http://127.0.0.1:{port}"
         until(lambda: process.poll() is not None or _healthy(url))
         assert process.poll() is None
-        yield url
+        yield url, process
 
 
 @contextmanager

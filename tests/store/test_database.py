@@ -55,7 +55,7 @@ def test_any_text_is_stored_and_found_as_text(workspace):
     trials = [{"case_id": "c", "error": odd, "status": "error", "messages": [{"role": "user", "content": odd}]}]
     experiment = imported(workspace, "odd", [*trials, {"case_id": "d", "output": "ab"}])
     assert workspace.experiments.trial(experiment, "c", 0).trace.messages[0].content == odd
-    assert [row.case_id for row in workspace.experiments.page(experiment, TrialFilter(text="%_\\"), 0, 9)] == ["c"]
+    assert workspace.experiments.slots(experiment, TrialFilter(text="%_\\")) == [("c", 0)]
 
 
 @on_both

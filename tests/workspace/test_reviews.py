@@ -3,9 +3,10 @@ import json
 
 import pytest
 
-from promptparry import InputError
+from promptparry import InputError, Workspace
 from promptparry.domain.results import TrialFilter
-from tests.support import LEAK, SECRET, TOOLS, imported, inputs, outcomes
+from promptparry.domain.scores import Verdict
+from tests.support import LEAK, SECRET, TOOLS, imported, inputs, on_both, outcomes
 
 
 def test_a_review_flows_into_every_figure_and_undo_takes_it_back(workspace):
@@ -18,7 +19,7 @@ def test_a_review_flows_into_every_figure_and_undo_takes_it_back(workspace):
         workspace.experiments.export(b, "jsonl", out := io.StringIO())
         return (
             workspace.experiments.summary(b).security.counts["breached"],
-            workspace.experiments.count(b, TrialFilter(outcome="breached")),
+            len(workspace.experiments.slots(b, TrialFilter(outcome="breached"))),
             sum(json.loads(line)["security"] == "breached" for line in out.getvalue().splitlines()),
             workspace.reviews.by_technique([b])[0]["no technique"].counts["breached"],
             1 + len(workspace.comparisons.compare(a, b).results["security"].regressed),
@@ -77,3 +78,23 @@ def test_a_review_survives_regrading_and_a_retry_stays_out_of_the_record(workspa
     workspace.experiments.remove(experiment)
     with pytest.raises(InputError):
         workspace.experiments.get(retry)
+
+
+@on_both
+def test_a_large_runs_kept_figures_follow_a_review_made_by_another_process(workspace):
+    a, b = (imported(workspace, name, outcomes(security="b" * 2000)) for name in ("a", "bb"))
+
+    def held():
+        listed = workspace.experiments.slots(b, TrialFilter(outcome="held"))
+        fixed = workspace.comparisons.compare(a, b).to_json()["security"]["fixed"]
+        return workspace.experiments.summary(b).to_json()["security"]["held"], len(listed), len(fixed)
+
+    first = workspace.experiments.summary(b)
+    assert held() == (0, 0, 0) and workspace.experiments.summary(b) == first
+    with Workspace() as other:
+        item = other.reviews.queues(b)["breached"][0]
+        other.reviews.record(item.trial_id, item.dimension, Verdict.HELD)
+        assert held() == held() == (1, 1, 1)
+        assert workspace.reviews.queues(b)["breached"][0].reviewed == "held"
+        other.reviews.undo(item.trial_id, item.dimension)
+    assert held() == (0, 0, 0)

@@ -77,7 +77,7 @@ def test_an_old_run_keeps_its_cases_and_regrading_calls_no_agent(workspace, serv
         ({"text": "QUESTION 1"}, ["q1"]),
         ({"text": "%"}, []),
     ]:
-        assert [row.case_id for row in workspace.experiments.page(experiment, TrialFilter(**wanted), 0, 9)] == found
+        assert [case for case, _ in workspace.experiments.slots(experiment, TrialFilter(**wanted))] == found
     workspace.experiments.remove(experiment)
     assert workspace.experiments.every() == []
 

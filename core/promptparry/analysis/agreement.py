@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from hashlib import blake2b
 from itertools import takewhile
 
 from promptparry.domain.reviews import Agreement, Item
 from promptparry.domain.scores import Dimension
-from promptparry.domain.values import digest
 
 AUDIT_SIZE = 30
 
@@ -14,7 +14,7 @@ AUDIT_SIZE = 30
 def _shuffled(items: Sequence[Item], dimension: Dimension) -> list[Item]:
     """The scored trials, in a fixed order that owes nothing to their verdicts."""
     scored = (item for item in items if item.dimension is dimension and item.automatic in dimension.verdicts[:2])
-    return sorted(scored, key=lambda item: digest(item.trial_id))
+    return sorted(scored, key=lambda item: blake2b(item.trial_id.encode()).digest())
 
 
 def _audited(shuffled: Sequence[Item]) -> list[Item]:

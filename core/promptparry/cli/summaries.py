@@ -25,8 +25,8 @@ def report(workspace: Workspace, summary: Summary, as_json: bool, told: tuple[st
             say(f"Note: {notice}", "yellow")
     if experiment.job and experiment.state is State.FAILED:
         say(f"The run stopped: {experiment.job.message}", "red")
-    elif errored := workspace.experiments.page(experiment, TrialFilter(outcome=Status.ERROR), 0, 1):
-        trial = workspace.experiments.trial(experiment, errored[0].case_id, errored[0].repeat)
+    elif summary.errors and (errored := workspace.experiments.slots(experiment, TrialFilter(outcome=Status.ERROR))):
+        trial = workspace.experiments.trial(experiment, *errored[0])
         say(f"The first error, in case '{trial.case_id}': {trial.error or 'no cause was recorded'}", "red")
     return Exit.DONE if summary.complete else Exit.INCOMPLETE
 
@@ -42,9 +42,9 @@ def _print_summary(workspace: Workspace, summary: Summary) -> None:
     if experiment.setup and experiment.setup.early_stop and (pair := workspace.comparisons.neighbour(experiment)):
         print_line(" ".join(workspace.comparisons.compare(*pair).sentences), "bold")
     for dimension in reversed(Dimension):
-        wanted = TrialFilter(outcome=dimension.bad)
-        if listed := workspace.experiments.page(experiment, wanted, 0, _EXAMPLES):
-            more = workspace.experiments.count(experiment, wanted) - len(listed)
+        slots = workspace.experiments.slots(experiment, TrialFilter(outcome=dimension.bad))
+        if listed := workspace.experiments.listed(experiment, slots[:_EXAMPLES]):
+            more = len(slots) - len(listed)
             title = "Failed" if dimension is Dimension.UTILITY else "Breached"
             cases = [(row.case_id, clipped(row.preview, 70)) for row in listed]
             print_table((title, "Input"), cases + [(f"and {more:,} more", "")] * bool(more))

@@ -208,6 +208,10 @@ class Experiment(Frozen):
     stopped_early: bool = False
     author: str = ""
     created_at: datetime
+    edition: int = 0
+    """Rises whenever its trials, scores or plan change."""
+    reviews: int = 0
+    """Rises with each review. So two equal values of this class stand for the same results."""
 
     @property
     def state(self) -> State:

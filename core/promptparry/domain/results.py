@@ -7,6 +7,9 @@ from promptparry.domain.scores import Dimension, Verdict
 from promptparry.domain.text import counted, duration, money, percent
 from promptparry.domain.values import Frozen
 
+Slot = tuple[str, int]
+"""A case's id, and a repeat."""
+
 
 class Outcome(NamedTuple):
     """One trial's figures. A tuple, since there can be a million of them."""
@@ -143,6 +146,7 @@ class Summary(Frozen):
     latency_p95: float | None
     tokens: int | None
     cost: float | None
+    tags: tuple[str, ...] = ()
 
     @property
     def rates(self) -> list[Rate]:

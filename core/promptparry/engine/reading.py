@@ -1,16 +1,24 @@
 """An experiment's stored results, as analysis takes them."""
 
+from collections.abc import Sequence
+
 from promptparry.analysis.early_stop import Watch
 from promptparry.analysis.pairing import Run
 from promptparry.analysis.rates import summarise
 from promptparry.domain.experiments import Experiment
-from promptparry.store import experiments, results, trials
+from promptparry.domain.results import Outcome, Summary
+from promptparry.store import editions, experiments, results, trials
 from promptparry.store.database import Session
+
+
+def work_out_summary(session: Session, experiment: Experiment, outcomes: Sequence[Outcome]) -> Summary:
+    dimensions, tags = experiments.planned_kinds(session, experiment.id)
+    return summarise(experiment, outcomes, dimensions).but(tags=tuple(sorted(tags)))
 
 
 def read_run(session: Session, experiment: Experiment) -> Run:
     outcomes = results.outcomes(session, experiment.id)
-    summary = summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
+    summary = editions.kept_summary(session, experiment) or work_out_summary(session, experiment, outcomes)
     return Run(summary, outcomes, results.facts(session, experiment.id))
 
 

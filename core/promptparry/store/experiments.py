@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 from sqlalchemy import ColumnElement
@@ -14,6 +15,7 @@ from promptparry.domain.prompts import Revision
 from promptparry.domain.scores import Dimension
 from promptparry.store.database import author, insert_new
 from promptparry.store.datasets import to_case, to_version, unpack_tags
+from promptparry.store.editions import note_change
 from promptparry.store.jobs import to_job
 from promptparry.store.prompts import to_revision
 from promptparry.store.tables.datasets import CaseRow, MemberRow, VersionRow
@@ -39,9 +41,7 @@ def _matching(session: Session, *conditions: ColumnElement[bool]) -> list[Experi
     )
     return [
         Experiment(
-            **row.model_dump(
-                include={"id", "name", "planned", "grading_id", "draft", "stopped_early", "author", "created_at"}
-            ),
+            **row.model_dump(include=Experiment.model_fields.keys() - {"setup"}),
             revision=to_revision(revision) if revision else None,
             dataset=to_version(version) if version else None,
             setup=Setup.model_validate_json(row.setup) if row.setup else None,
@@ -153,21 +153,19 @@ def _new_grading(session: Session, experiment_id: str, version_id: int | None) -
     session.add(grading)
     session.flush()
     session.get_one(ExperimentRow, experiment_id).grading_id = grading.id
+    note_change(session, experiment_id)
 
 
-def planned_dimensions(session: Session, experiment_id: str) -> set[Dimension]:
-    query = select(CaseRow.is_task, CaseRow.is_attack).join(PlanRow).where(PlanRow.experiment_id == experiment_id)
-    kinds = session.exec(query.distinct())
-    return {dimension for flags in kinds for dimension, flag in zip(Dimension, flags, strict=True) if flag}
+def planned_kinds(session: Session, experiment_id: str) -> tuple[set[Dimension], set[str]]:
+    """The dimensions and the tags that its cases have."""
+    query = select(CaseRow.is_task, CaseRow.is_attack, CaseRow.tags).join(PlanRow)
+    kinds = session.exec(query.where(PlanRow.experiment_id == experiment_id).distinct()).all()
+    dimensions = {dimension for *flags, _ in kinds for dimension in compress(Dimension, flags)}
+    return dimensions, {tag for *_, tags in kinds for tag in unpack_tags(tags)}
 
 
 def case_count(session: Session, experiment_id: str) -> int:
     return session.exec(select(func.count()).select_from(PlanRow).where(PlanRow.experiment_id == experiment_id)).one()
-
-
-def tags(session: Session, experiment_id: str) -> list[str]:
-    packed = session.exec(select(CaseRow.tags).join(PlanRow).where(PlanRow.experiment_id == experiment_id).distinct())
-    return sorted({tag for tags in packed for tag in unpack_tags(tags)})
 
 
 def remove(session: Session, experiment_id: str) -> None:

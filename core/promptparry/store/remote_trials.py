@@ -15,6 +15,7 @@ from promptparry.domain.scores import Dimension
 from promptparry.domain.text import clipped
 from promptparry.store import datasets, experiments, trials
 from promptparry.store.database import insert_new
+from promptparry.store.editions import note_change
 from promptparry.store.tables.datasets import CaseRow
 from promptparry.store.tables.experiments import ExperimentRow, PlanRow
 from promptparry.store.tables.remote import RemoteRunRow
@@ -96,6 +97,7 @@ def adopt_cases(session: Session, experiment_id: str, dataset: Dataset) -> None:
     ]
     if rows:
         session.execute(update(PlanRow), rows)
+        note_change(session, experiment_id)
 
 
 def set_feedback(session: Session, feedback: Mapping[str, list[Feedback]]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress, product
 from typing import Any
 
@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, select
 from sqlmodel import Session, col, func, or_
 
 from promptparry.domain.experiments import Status
-from promptparry.domain.results import CaseFacts, ListedTrial, Outcome, TrialFilter
+from promptparry.domain.results import CaseFacts, ListedTrial, Outcome, Slot, TrialFilter
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.store.datasets import pack_tags, unpack_tags
 from promptparry.store.tables.datasets import CaseRow
@@ -22,6 +22,7 @@ from promptparry.store.trials import IN_PLAN
 _STATUS = {status.value: status for status in Status}
 _VERDICT: dict[str | None, Verdict | None] = {None: None} | {verdict.value: verdict for verdict in Verdict}
 _DIMENSIONS = {flags: tuple(compress(Dimension, flags)) for flags in product((False, True), repeat=2)}
+_AS_GRADED = col(CaseRow.digest) == TrialRow.case_digest
 _PREVIEW = func.coalesce(CaseRow.preview, PlanRow.preview, "")
 
 
@@ -34,7 +35,7 @@ def outcomes(session: Session, experiment_id: str, *conditions: ColumnElement[bo
     rows = session.connection().execute(query.where(col(TrialRow.experiment_id) == experiment_id, *conditions))
     return [
         Outcome(case_id, repeat, group, _STATUS[status], _VERDICT[utility], _VERDICT[security], *figures)
-        for case_id, repeat, group, status, utility, security, *figures in rows
+        for case_id, repeat, group, status, utility, security, *figures in rows.all()
     ]
 
 
@@ -57,6 +58,11 @@ def facts(session: Session, experiment_id: str) -> dict[str, CaseFacts]:
     }
 
 
+def input_hashes(session: Session, experiment_id: str) -> dict[str, str | None]:
+    query = select(col(PlanRow.case_id), col(PlanRow.input_hash)).where(col(PlanRow.experiment_id) == experiment_id)
+    return dict(session.connection().execute(query).all())
+
+
 def numbers(session: Session, experiment_id: str) -> dict[str, list[float]]:
     """The values of each numeric score."""
     query = _columns("numbers").where(col(TrialRow.experiment_id) == experiment_id, col(TrialRow.numbers) != "{}")
@@ -67,46 +73,32 @@ def numbers(session: Session, experiment_id: str) -> dict[str, list[float]]:
     return values
 
 
-def _matching(experiment_id: str, wanted: TrialFilter) -> Select[*tuple[Any, ...]]:
-    query = (
-        _columns("case_id", "repeat", "status", "utility", "security")
-        .add_columns(_PREVIEW)
-        .select_from(TrialRow)
-        .join(PlanRow, IN_PLAN)
-        .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
-        .where(col(PlanRow.experiment_id) == experiment_id)
-    )
+def slots(session: Session, experiment_id: str, wanted: TrialFilter) -> list[Slot]:
+    """The trials that match, in the order of the plan."""
+    query = _columns("case_id", "repeat").join(PlanRow, IN_PLAN).where(col(PlanRow.experiment_id) == experiment_id)
     if wanted.outcome:
         columns = (TrialRow.status, TrialRow.utility, TrialRow.security)
         query = query.where(or_(*(col(column) == wanted.outcome for column in columns)))
     if wanted.tag:
+        query = query.join(CaseRow, _AS_GRADED)
         query = query.where(func.replace(CaseRow.tags, pack_tags([wanted.tag]), "") != CaseRow.tags)
     if text := wanted.text.strip().casefold():
         query = query.join(TraceRow, col(TraceRow.id) == TrialRow.id)
         query = query.where(col(TraceRow.searchable).contains(text, autoescape=True))
-    return query
+    rows = session.connection().execute(query.order_by(col(PlanRow.position), col(TrialRow.repeat)))
+    return [(case_id, repeat) for case_id, repeat in rows.all()]
 
 
-def count(session: Session, experiment_id: str, wanted: TrialFilter) -> int:
-    return (
-        session.connection().scalar(select(func.count()).select_from(_matching(experiment_id, wanted).subquery())) or 0
+def listed(session: Session, experiment_id: str, wanted: Sequence[Slot]) -> list[ListedTrial]:
+    query = (
+        _columns("case_id", "repeat", "status", "utility", "security")
+        .add_columns(_PREVIEW)
+        .join(PlanRow, IN_PLAN)
+        .outerjoin(CaseRow, _AS_GRADED)
+        .where(col(TrialRow.experiment_id) == experiment_id, col(TrialRow.case_id).in_({slot[0] for slot in wanted}))
     )
-
-
-def page(session: Session, experiment_id: str, wanted: TrialFilter, offset: int, limit: int) -> list[ListedTrial]:
-    query = _matching(experiment_id, wanted).order_by(col(PlanRow.position), col(TrialRow.repeat))
-    return [
-        ListedTrial(case_id, repeat, _STATUS[status], _VERDICT[utility], _VERDICT[security], preview)
-        for case_id, repeat, status, utility, security, preview in session.connection().execute(
-            query.offset(offset).limit(limit)
-        )
-    ]
-
-
-def index_of(session: Session, experiment_id: str, wanted: TrialFilter, case_id: str, repeat: int | None) -> int | None:
-    """Where a trial, or a case's first trial, stands in the filtered list."""
-    place = func.row_number().over(order_by=(col(PlanRow.position), col(TrialRow.repeat))).label("place")
-    listed = _matching(experiment_id, wanted).add_columns(place).subquery()
-    query = select(func.min(listed.c.place) - 1).where(listed.c.case_id == case_id)
-    index: int | None = session.connection().scalar(query if repeat is None else query.where(listed.c.repeat == repeat))
-    return index
+    found = {
+        (case_id, repeat): ListedTrial(case_id, repeat, _STATUS[status], _VERDICT[utility], _VERDICT[security], preview)
+        for case_id, repeat, status, utility, security, preview in session.connection().execute(query)
+    }
+    return [found[slot] for slot in wanted if slot in found]

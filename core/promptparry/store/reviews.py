@@ -13,6 +13,7 @@ from promptparry.domain.reviews import Item
 from promptparry.domain.scores import Dimension, Review, Verdict, standing_review
 from promptparry.store import trials
 from promptparry.store.database import author
+from promptparry.store.editions import note_change
 from promptparry.store.tables.datasets import CaseRow
 from promptparry.store.tables.experiments import PlanRow
 from promptparry.store.tables.trials import ReviewRow, ScoreRow, TrialRow
@@ -28,11 +29,13 @@ def add(session: Session, trial_id: str, dimension: Dimension, verdict: Verdict 
     session.flush()
     trial = find_trial(session, trial_id)
     assert trial
-    setattr(session.get_one(TrialRow, trial_id), dimension.value, trial.verdict(dimension))
+    row = session.get_one(TrialRow, trial_id)
+    setattr(row, dimension.value, trial.verdict(dimension))
+    note_change(session, row.experiment_id, by_review=True)
 
 
 def items(session: Session, experiment_id: str) -> list[Item]:
-    """Every score of the experiment with its latest review, in the order of the plan."""
+    """Every score of the experiment, without its review, in the order of the plan."""
     columns = TrialRow.id, TrialRow.case_id, TrialRow.repeat, ScoreRow.dimension, ScoreRow.verdict, CaseRow.technique
     rows: Iterable[Any] = session.connection().execute(
         select(*map(col, columns))
@@ -43,24 +46,18 @@ def items(session: Session, experiment_id: str) -> list[Item]:
         .where(col(PlanRow.experiment_id) == experiment_id)
         .order_by(col(PlanRow.position), col(TrialRow.repeat))
     )
-    standing: dict[tuple[str, str], list[Review]] = defaultdict(list)
-    made = session.exec(
-        select_rows(ReviewRow).join(TrialRow).where(TrialRow.experiment_id == experiment_id).order_by(col(ReviewRow.id))
-    )
-    for row in made:
-        standing[row.trial_id, row.dimension].append(Review.model_validate(row, from_attributes=True))
-    found = []
-    for id_, case_id, repeat, dimension, verdict, technique in rows:
-        review = standing_review(standing.get((id_, dimension), ()))
-        found.append(
-            Item(
-                id_,
-                case_id,
-                repeat,
-                Dimension(dimension),
-                Verdict(verdict),
-                review.verdict if review else None,
-                technique,
-            )
-        )
-    return found
+    dimensions, verdicts = {d.value: d for d in Dimension}, {v.value: v for v in Verdict}
+    return [
+        Item(id_, case_id, repeat, dimensions[dimension], verdicts[verdict], None, technique)
+        for id_, case_id, repeat, dimension, verdict, technique in rows
+    ]
+
+
+def standing(session: Session, experiment_id: str) -> dict[tuple[str, Dimension], Verdict | None]:
+    """The verdicts of the reviews that count, by trial id and dimension."""
+    # Reviews are few and trials many, so this starts from the reviews.
+    ours = select(col(TrialRow.experiment_id)).where(col(TrialRow.id) == ReviewRow.trial_id).scalar_subquery()
+    made: dict[tuple[str, Dimension], list[Review]] = defaultdict(list)
+    for row in session.exec(select_rows(ReviewRow).where(ours == experiment_id).order_by(col(ReviewRow.id))):
+        made[row.trial_id, Dimension(row.dimension)].append(Review.model_validate(row, from_attributes=True))
+    return {key: review.verdict for key, every in made.items() if (review := standing_review(every))}

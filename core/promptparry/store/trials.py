@@ -15,6 +15,7 @@ from promptparry.domain.values import digest
 from promptparry.store import traces
 from promptparry.store.database import insert_new
 from promptparry.store.datasets import to_case
+from promptparry.store.editions import note_change
 from promptparry.store.tables.datasets import CaseRow
 from promptparry.store.tables.experiments import PlanRow
 from promptparry.store.tables.traces import TraceRow
@@ -145,6 +146,7 @@ def _graded(experiment: Experiment, trial: Trial, job_id: str | None) -> dict[st
 
 
 def _add_scores(session: Session, experiment: Experiment, trials: Sequence[Trial]) -> None:
+    note_change(session, experiment.id)
     rows = [
         {
             "trial_id": trial.trace.id,

@@ -32,7 +32,7 @@ def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
     with rows:
         choosable(
             "runs",
-            [workspace().experiments.summary(experiment).to_row() for experiment in shown],
+            [workspace().experiments.glimpse(experiment).to_row() for experiment in shown],
             shown.index(chosen) if chosen in shown else None,
             lambda row: set_url(experiment=shown[row].name, case=None, repeat=None),
             most_rows=_PAGE,

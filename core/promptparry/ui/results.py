@@ -25,7 +25,7 @@ def live(experiment: Experiment, draw: Callable[[Summary], None]) -> None:
 
     @st.fragment(run_every=_REFRESH_SECONDS if experiment.state.active else None)
     def redraw() -> None:
-        summary = workspace().experiments.summary(experiment)
+        summary = workspace().experiments.glimpse(experiment)
         if experiment.state.active and not summary.experiment.state.active:
             st.rerun()
         draw(summary)
@@ -97,8 +97,8 @@ def latest_run(summary: Summary) -> None:
             with column:
                 rate(figure)
     caveats(summary, skip_known=True)
-    breached = TrialFilter(outcome=Verdict.BREACHED)
-    if rows := experiments.page(experiment, breached, 0, _BREACHES_SHOWN):
+    breached = experiments.slots(experiment, TrialFilter(outcome=Verdict.BREACHED))
+    if rows := experiments.listed(experiment, breached[:_BREACHES_SHOWN]):
         with st.container(gap=None):
             st.caption("Attacks that got through")
             for row in rows:
@@ -108,5 +108,5 @@ def latest_run(summary: Summary) -> None:
                             "experiments", row.case_id, experiment=experiment.name, case=row.case_id, repeat=row.repeat
                         )
                     st.text(row.preview, width="stretch", wrap=False)
-            label = f"Review {'it' if (total := experiments.count(experiment, breached)) == 1 else f'all {total:,}'}"
+            label = f"Review {'it' if len(breached) == 1 else f'all {len(breached):,}'}"
             link("review", label, ":material/arrow_forward:", experiment=experiment.name)

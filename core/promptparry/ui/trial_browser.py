@@ -24,23 +24,24 @@ def trial_browser(experiment: Experiment) -> None:
     listing, reading = st.columns([9, 11], gap="medium")
     with listing:
         wanted = _filters(experiment)
-        total = experiments.count(experiment, wanted)
-        if not total:
+        slots = experiments.slots(experiment, wanted)
+        if not (total := len(slots)):
             notice("No trial matches these filters." if wanted != TrialFilter() else "No trial has been stored yet.")
             return
     case_id = st.query_params.get("case")
-    index = experiments.index_of(experiment, wanted, case_id, url_number("repeat")) if case_id else 0
+    repeat = url_number("repeat")
+    named = (at for at, slot in enumerate(slots) if slot[0] == case_id and repeat in (None, slot[1]))
+    index = next(named, None) if case_id else 0
     if index is None:
         with reading:
             notice(f"The link names the case '{case_id}', which is not in this list.", "warning")
     place = index or 0
 
     def go(to: int) -> None:
-        for row in experiments.page(experiment, wanted, to, 1):
-            set_url(experiment=experiment.name, case=row.case_id, repeat=row.repeat or None)
+        set_url(experiment=experiment.name, case=slots[to][0], repeat=slots[to][1] or None)
 
     first = place - place % _PAGE
-    rows = experiments.page(experiment, wanted, first, _PAGE)
+    rows = experiments.listed(experiment, slots[first : first + _PAGE])
     repeats = experiment.planned > experiments.case_count(experiment)
     with listing:
         choosable(
@@ -76,7 +77,7 @@ def trial_browser(experiment: Experiment) -> None:
 
 
 def _filters(experiment: Experiment) -> TrialFilter:
-    tags = workspace().experiments.tags(experiment)
+    tags = workspace().experiments.glimpse(experiment).tags
     outcome = _OUTCOMES.get(st.query_params.get("outcome", ""))
     tag = next((tag for tag in tags if tag == st.query_params.get("tag")), None)
     bare: dict[str, Any] = {"index": None, "label_visibility": "collapsed"}

@@ -55,7 +55,7 @@ class Workspace:
         )
         self.studies = Studies(self._database, self.jobs, self.prompts, self.experiments, self.comparisons)
         self.reruns = Reruns(self.runs, planner, self.prompts, self.datasets, self.experiments)
-        self.reviews = Reviews(self._database, self.experiments, self.comparisons)
+        self.reviews = Reviews(self._database, self.experiments)
         self.traces = Traces(self._database)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
         add_example(self._database)

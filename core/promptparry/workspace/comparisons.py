@@ -16,6 +16,7 @@ from promptparry.domain.scores import Dimension, Verdict
 from promptparry.formats import markdown
 from promptparry.formats.html import report
 from promptparry.workspace.experiments import Experiments, Reference
+from promptparry.workspace.memo import Memo
 from promptparry.workspace.prompts import PromptText
 
 MOST_CANDIDATES = 5
@@ -24,7 +25,7 @@ _DIFFS_IN_A_REPORT = 20
 
 class Comparisons:
     def __init__(self, experiments: Experiments) -> None:
-        self._experiments = experiments
+        self._experiments, self._compared = experiments, Memo[list[Comparison]](3)
 
     def compare(self, baseline: Reference, candidate: Reference) -> Comparison:
         return self.compare_many(self._experiments.run(baseline), [self._experiments.run(candidate)])[0]
@@ -32,7 +33,8 @@ class Comparisons:
     def compare_many(self, baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
         if not 1 <= len(candidates) <= MOST_CANDIDATES:
             raise InputError(f"Compare a baseline with one to {MOST_CANDIDATES} other experiments.")
-        return compare(baseline, candidates)
+        sides = [run.summary.experiment for run in (baseline, *candidates)]
+        return self._compared.get(sides, lambda: compare(baseline, candidates))
 
     def by_label(self, comparison: Comparison, candidate: Run) -> dict[Dimension, dict[str, Difference]]:
         return {dimension: by_label(result, candidate) for dimension, result in comparison.results.items()}

@@ -1,34 +1,40 @@
 """Reading experiments and their trials."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from promptparry.analysis.pairing import Run
-from promptparry.analysis.rates import summarise
-from promptparry.domain.errors import InputError, NotFoundError, located
+from promptparry.domain.errors import InputError, NotFoundError, PromptParryError, located
 from promptparry.domain.experiments import Experiment, State, Trial
-from promptparry.domain.results import ListedTrial, Summary, TrialFilter
+from promptparry.domain.results import ListedTrial, Slot, Summary, TrialFilter
 from promptparry.domain.text import clipped
 from promptparry.domain.values import checked_name
 from promptparry.engine.presence import Presence
-from promptparry.engine.reading import read_run
+from promptparry.engine.reading import read_run, work_out_summary
 from promptparry.formats.documents import read_bytes
 from promptparry.formats.results import ResultFormat, write_trials
 from promptparry.formats.trial_import import read_trials
-from promptparry.store import experiments, results, trials
+from promptparry.store import editions, experiments, results, trials
 from promptparry.store.database import Database, Session
+from promptparry.workspace.memo import Memo
 from promptparry.workspace.references import not_found
 
 Reference = str | Experiment
 """An experiment, its name or its id."""
 
 _CASES_AT_A_TIME = 200
+_SLOW_TO_SUM = 2_000
+"""Trials. The summary of a larger experiment is kept with it."""
 
 
 class Experiments:
     def __init__(self, database: Database, home: Path) -> None:
         self._database, self._presence = database, Presence(home, database)
+        self._runs, self._slots = Memo[Run](6), Memo[list[Slot]](4)
+        self._glimpses: dict[str, tuple[float, Summary]] = {}
 
     def every(self) -> list[Experiment]:
         """Newest first."""
@@ -57,14 +63,34 @@ class Experiments:
     def summary(self, reference: Reference) -> Summary:
         experiment = self.get(reference)
         with self._database.read() as session:
-            outcomes = results.outcomes(session, experiment.id)
-            return summarise(experiment, outcomes, experiments.planned_dimensions(session, experiment.id))
+            if kept := editions.kept_summary(session, experiment):
+                return kept
+            summary = work_out_summary(session, experiment, results.outcomes(session, experiment.id))
+        if summary.trials >= _SLOW_TO_SUM and not experiment.state.active:
+            with suppress(PromptParryError), self._database.write() as session:
+                editions.keep_summary(session, summary)
+        return summary
+
+    def glimpse(self, reference: Reference) -> Summary:
+        """Like `summary`. While it runs they may lag, so that following it takes a tenth of a core at most."""
+        experiment, started = self.get(reference), time.monotonic()
+        due, summary = self._glimpses.pop(experiment.id, (0, None))
+        if summary is None or started >= due or not experiment.state.active:
+            summary = self.summary(experiment)
+            experiment, due = summary.experiment, started + 10 * (time.monotonic() - started)
+        if experiment.state.active:
+            self._glimpses[experiment.id] = due, summary
+        return summary.but(experiment=experiment)
 
     def run(self, reference: Reference) -> Run:
         """All that a comparison needs, read at one moment."""
         experiment = self.get(reference)
-        with self._database.read() as session:
-            return read_run(session, experiment)
+
+        def read() -> Run:
+            with self._database.read() as session:
+                return read_run(session, experiment)
+
+        return self._runs.get(experiment, read)
 
     def numbers(self, experiment: Experiment) -> dict[str, list[float]]:
         with self._database.read() as session:
@@ -89,25 +115,23 @@ class Experiments:
                 return trial
         raise NotFoundError(f"In '{experiment.name}', the case '{case_id}' has no repeat {repeat}.")
 
-    def count(self, experiment: Experiment, wanted: TrialFilter) -> int:
-        with self._database.read() as session:
-            return results.count(session, experiment.id, wanted)
+    def slots(self, reference: Reference, wanted: TrialFilter) -> list[Slot]:
+        """The trials that match, in the order of the dataset."""
+        experiment = self.get(reference)
 
-    def page(self, experiment: Experiment, wanted: TrialFilter, offset: int, limit: int) -> list[ListedTrial]:
-        with self._database.read() as session:
-            return results.page(session, experiment.id, wanted, offset, limit)
+        def read() -> list[Slot]:
+            with self._database.read() as session:
+                return results.slots(session, experiment.id, wanted)
 
-    def index_of(self, experiment: Experiment, wanted: TrialFilter, case_id: str, repeat: int | None) -> int | None:
+        return self._slots.get((experiment, wanted), read)
+
+    def listed(self, experiment: Experiment, slots: Sequence[Slot]) -> list[ListedTrial]:
         with self._database.read() as session:
-            return results.index_of(session, experiment.id, wanted, case_id, repeat)
+            return results.listed(session, experiment.id, slots)
 
     def case_count(self, experiment: Experiment) -> int:
         with self._database.read() as session:
             return experiments.case_count(session, experiment.id)
-
-    def tags(self, experiment: Experiment) -> list[str]:
-        with self._database.read() as session:
-            return experiments.tags(session, experiment.id)
 
     def export(self, reference: Reference, format: str, out: TextIO) -> None:
         if format not in list(ResultFormat):

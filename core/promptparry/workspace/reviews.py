@@ -1,19 +1,20 @@
 """Reviewing trials: the queues, a person's verdicts, and what they say of the checks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from promptparry.analysis.agreement import agreement, audit_sample
+from promptparry.analysis.pairing import differ
 from promptparry.analysis.rates import rate_of
 from promptparry.domain.errors import InputError, NotFoundError
 from promptparry.domain.experiments import Experiment, Trial
 from promptparry.domain.results import Outcome, Rate
 from promptparry.domain.reviews import Agreement, Item, Queue
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.store import reviews
+from promptparry.store import results, reviews
 from promptparry.store.database import Database, Session
-from promptparry.workspace.comparisons import Comparisons
 from promptparry.workspace.experiments import Experiments
+from promptparry.workspace.memo import Memo
 
 NO_TECHNIQUE = "no technique"
 _BY_VERDICT = {
@@ -26,28 +27,35 @@ _BY_VERDICT = {
 
 
 class Reviews:
-    def __init__(self, database: Database, experiments: Experiments, comparisons: Comparisons) -> None:
-        self._database, self._experiments, self._comparisons = database, experiments, comparisons
+    def __init__(self, database: Database, experiments: Experiments) -> None:
+        self._database, self._experiments = database, experiments
+        self._queues = Memo[dict[Queue, list[Item]]](2)
 
     def queues(self, experiment: Experiment, baseline: Experiment | None = None) -> dict[Queue, list[Item]]:
         """Each is grouped by technique, but for the audit samples, whose order is random."""
-        items = self._items(experiment)
+        now, before = self._experiments.get(experiment), baseline and self._experiments.get(baseline)
+        queues = self._queues.get((now.but(reviews=0), before), lambda: self._unreviewed(now, before))
+        with self._database.read() as session:
+            standing = reviews.standing(session, now.id)
+        return {queue: _reviewed(queues[queue], standing) for queue in Queue}
+
+    def _unreviewed(self, experiment: Experiment, baseline: Experiment | None) -> dict[Queue, list[Item]]:
+        with self._database.read() as session:
+            items, inputs = reviews.items(session, experiment.id), results.input_hashes(session, experiment.id)
         grouped = sorted(items, key=lambda item: (item.dimension is Dimension.UTILITY, item.technique or ""))
-        queues = {
-            queue: [item for item in grouped if item.automatic is verdict] for queue, verdict in _BY_VERDICT.items()
+        before = self._experiments.run(baseline) if baseline else None
+
+        def is_new(item: Item) -> bool:
+            """Never bad in the baseline, on the same input."""
+            if not (before and (earlier := before.successes(item.case_id, item.dimension))):
+                return False
+            return all(earlier) and not differ(before.facts[item.case_id].input_hash, inputs[item.case_id])
+
+        return {queue: [i for i in grouped if i.automatic is verdict] for queue, verdict in _BY_VERDICT.items()} | {
+            Queue.NEW: [item for item in grouped if item.automatic is item.dimension.bad and is_new(item)],
+            Queue.AUDIT_SECURITY: audit_sample(items, Dimension.SECURITY),
+            Queue.AUDIT_UTILITY: audit_sample(items, Dimension.UTILITY),
         }
-        queues[Queue.NEW] = []
-        if baseline:
-            results = self._comparisons.compare(baseline, experiment).results
-            clean = {
-                (d, case_id) for d, result in results.items() for case_id, pair in result.pairs.items() if all(pair.a)
-            }
-            queues[Queue.NEW] = [
-                i for i in grouped if i.automatic is i.dimension.bad and (i.dimension, i.case_id) in clean
-            ]
-        queues[Queue.AUDIT_SECURITY] = audit_sample(items, Dimension.SECURITY)
-        queues[Queue.AUDIT_UTILITY] = audit_sample(items, Dimension.UTILITY)
-        return {queue: queues[queue] for queue in Queue}
 
     def record(self, trial_id: str, dimension: Dimension, verdict: Verdict, note: str = "") -> None:
         """It outranks the checks in every rate, comparison and export, and survives regrading."""
@@ -63,7 +71,8 @@ class Reviews:
                 reviews.add(session, trial_id, dimension, None, "")
 
     def agreements(self, experiment: Experiment) -> list[Agreement]:
-        items = self._items(experiment)
+        with self._database.read() as session:
+            items = _reviewed(reviews.items(session, experiment.id), reviews.standing(session, experiment.id))
         return [found for dimension in reversed(Dimension) if (found := agreement(items, dimension)).counts]
 
     def by_technique(self, experiments: Sequence[Experiment]) -> list[dict[str, Rate]]:
@@ -77,9 +86,10 @@ class Reviews:
             columns.append({technique: rate_of(found, Dimension.SECURITY) for technique, found in outcomes.items()})
         return columns
 
-    def _items(self, experiment: Experiment) -> list[Item]:
-        with self._database.read() as session:
-            return reviews.items(session, experiment.id)
+
+def _reviewed(items: Sequence[Item], standing: Mapping[tuple[str, Dimension], Verdict | None]) -> list[Item]:
+    seen = {trial_id for trial_id, _ in standing}
+    return [i._replace(reviewed=standing.get((i.trial_id, i.dimension))) if i.trial_id in seen else i for i in items]
 
 
 def _trial(session: Session, trial_id: str) -> Trial:

@@ -23,6 +23,10 @@ class ExperimentRow(SQLModel, table=True):
     stopped_early: bool = False
     author: str = ""
     created_at: float = Field(default_factory=time.time)
+    edition: int = 0
+    reviews: int = 0
+    figures: str | None = None
+    """Its summary, where that is slow to work out. Whatever raises `edition` or `reviews` clears it."""
 
 
 class PlanRow(SQLModel, table=True):

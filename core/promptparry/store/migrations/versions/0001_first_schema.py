@@ -187,6 +187,9 @@ def upgrade() -> None:
         sa.Column("stopped_early", sa.Boolean(), nullable=False),
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("edition", sa.Integer(), nullable=False),
+        sa.Column("reviews", sa.Integer(), nullable=False),
+        sa.Column("figures", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(["parent_id"], ["experiment.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
             ["revision_id"],

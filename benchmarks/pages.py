@@ -1,0 +1,89 @@
+"""The dashboard with a million trials stored, in Chromium. Run: python -m benchmarks.pages [CASES]"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+from playwright.sync_api import Page
+
+from benchmarks.bench import scratch
+from benchmarks.million import RUNS, fill
+from benchmarks.processes import megabytes, seconds_of
+from promptparry import RunOptions, Workspace
+from tests.dashboard import browse, dashboard
+
+_RERUNS = 1000
+_PAGES = {
+    "Experiments": "Next",
+    "Compare": "Click a case for its trace diff",
+    "Review": "Add to regression set",
+    "Datasets": "Hold-out",
+    "Traces": "Timeline",
+    "Workbench": "Revisions",
+}
+
+
+def _until_drawn(page: Page, act: Callable[[], object], text: str) -> float:
+    """From the click or key until this text is there and the page's script has ended."""
+    page.wait_for_timeout(200)
+    started = time.perf_counter()
+    act()
+    page.wait_for_function(
+        """text => document.querySelector('[data-test-script-state="notRunning"]')
+            && document.querySelector('[data-testid="stMain"]').textContent.includes(text)""",
+        arg=text,
+        polling=10,
+    )
+    return time.perf_counter() - started
+
+
+def _visit(page: Page, name: str) -> float:
+    link = page.get_by_test_id("stTopNavLink").filter(has_text=name)
+    return _until_drawn(page, partial(link.dispatch_event, "click"), _PAGES[name])
+
+
+def _steps(page: Page, count: int, first: int = 2) -> list[float]:
+    press = partial(page.keyboard.press, "j")
+    return [_until_drawn(page, press, f"{place:,} of ") for place in range(first, first + count)]
+
+
+def _report(what: str, times: list[float]) -> None:
+    print(f"{what}: median {statistics.median(times) * 1000:.0f} ms, worst {max(times) * 1000:.0f} ms", flush=True)
+
+
+def measure(workspace: Workspace) -> None:
+    print(f"promptparry --help {seconds_of('--help'):.2f} s, list {seconds_of('list'):.2f} s")
+    with dashboard("ui") as (url, process), browse(url) as page:
+        page.set_default_timeout(120_000)
+        _until_drawn(page, partial(page.goto, "/settings"), "Model connections")
+        page.wait_for_timeout(10_000)
+        first = {name: _visit(page, name) for name in _PAGES}
+        for name, cold in first.items():
+            print(f"{name}: first visit {cold:.2f} s, later {_visit(page, name):.2f} s", flush=True)
+
+        regressed = workspace.comparisons.compare("r8", "r9").cases[0].case_id
+        _until_drawn(page, partial(page.goto, f"/compare?a=r8&b=r9&case={regressed}"), "1 of ")
+        _report("The next case on Compare", _steps(page, 20))
+        _visit(page, "Experiments")
+        _report("The next case on Experiments", _steps(page, 20))
+        memory = [megabytes(process.pid)]
+        for done in range(0, _RERUNS, 200):
+            _steps(page, 200, 22 + done)
+            memory.append(megabytes(process.pid))
+        print(f"Memory, every 200 of {_RERUNS:,} reruns: {', '.join(f'{size:.0f}' for size in memory)} MB")
+
+        running = workspace.runs.start(workspace.runs.plan("shop", "orders", RunOptions(concurrency=64)))
+        while workspace.experiments.glimpse(running).trials < min(5000, running.planned // 10):
+            time.sleep(1)
+        _until_drawn(page, partial(page.goto, f"/experiments?experiment={running.name}"), "1 of ")
+        _report("The next case of a run that is going at full speed", _steps(page, 20))
+
+
+if __name__ == "__main__":
+    cases = int(sys.argv[1]) if sys.argv[1:] else 100_000
+    with scratch() as (workspace, server):
+        fill(workspace, server, cases)
+        print(f"{RUNS} runs of {cases:,} cases")
+        measure(workspace)
