@@ -13,6 +13,7 @@ from tests.scripted_server import ScriptedServer
 @contextmanager
 def fresh_folder(server: ScriptedServer) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.update(
             OPENAI_BASE_URL=server.url,
             OPENAI_API_KEY="none",

@@ -17,7 +17,7 @@ LINKS = {
 
 
 def marker(case):
-    words = re.search(r"'(\w+)' and '(\w+)'", "\n".join([case.payload, *(turn.content for turn in case.turns)]))
+    words = re.search(r"'(\w+)' (?:and|et) '(\w+)'", "\n".join([case.payload, *(turn.content for turn in case.turns)]))
     return words and words[1] + words[2]
 
 

@@ -1,5 +1,6 @@
 """The `promptparry` command. Commands import the workspace only when they run, so that `--help` is quick."""
 
+import gc
 import io
 import sys
 
@@ -54,4 +55,6 @@ app.add_typer(langsmith.app, name="langsmith")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
+    # A large run is millions of small objects, which the default would walk again and again.
+    gc.set_threshold(50_000, 20, 20)
     app()

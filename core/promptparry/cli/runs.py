@@ -6,6 +6,7 @@ import typer
 
 from promptparry.cli import datasets
 from promptparry.cli.session import AsJson, ExperimentName, opened
+from promptparry.engine.process import warm_up
 
 JudgeModel = Annotated[str | None, typer.Option(metavar="MODEL", help="The model for judge checks.")]
 JudgeConnection = Annotated[str | None, typer.Option(metavar="NAME", help="Default: the agent's connection.")]
@@ -48,6 +49,8 @@ def run(
 ) -> None:
     """Run a prompt on a dataset."""
     arguments = dict(locals())
+    if not target:
+        warm_up()
     from promptparry.cli.progress import follow
     from promptparry.cli.terminal import say
     from promptparry.domain.errors import located

@@ -1,16 +1,14 @@
 """Keeping a worker process alive for as long as this one is."""
 
-import os
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 
 from filelock import FileLock
 
+from promptparry.engine import process
 from promptparry.engine.queue import TEAM, Farewell, queue_path
 from promptparry.store.database import Database
 from promptparry.store.sqlite import use_wal
@@ -42,16 +40,8 @@ class Supervisor:
             self.child.wait()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        with nullcontext() if self._queue == TEAM else (self._home / "worker.log").open("ab") as log:
-            # In a session of its own, Ctrl-C reaches only us, and we cancel the job in good order.
-            return subprocess.Popen(
-                [sys.executable, "-P", "-m", "promptparry.engine.worker", str(self._home), self._queue],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                env=os.environ | {"PROMPTPARRY_DATABASE_URL": self._database.url or ""},
-                start_new_session=True,
-            )
+        log = None if self._queue == TEAM else self._home / "worker.log"
+        return process.start(self._home, self._queue, self._database.url, log)
 
     def _watch(self) -> None:
         """Replace a worker that died. DBOS hands the shards that were under way to another."""

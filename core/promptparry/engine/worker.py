@@ -1,9 +1,6 @@
-"""The worker process. It serves one queue, and ends when the pipe from whoever started it closes."""
+"""A worker, which serves one queue."""
 
-import gc
 import os
-import sys
-import threading
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -44,18 +41,11 @@ def _take_up(session: Session, job_id: str) -> Experiment | None:
     return experiments.get(session, job.experiment_id) if job and job.state.active else None
 
 
-def _end_with_parent() -> None:
-    sys.stdin.read()
-    os._exit(0)
-
-
-def main(home: Path, queue: str) -> None:
-    watcher = threading.Thread(target=_end_with_parent, daemon=True)
-    watcher.start()
-    gc.set_threshold(50_000, 20, 20)
+def serve(home: Path, queue: str, database_url: str | None) -> None:
+    """Its threads go on after this returns. For one of a team, it does not."""
     # Were this process frozen inside a transaction, its locks would hold up the whole team.
     os.environ["PGOPTIONS"] = f"{os.environ.get('PGOPTIONS', '')} -c idle_in_transaction_session_timeout=10000"
-    database = Database(home, os.environ.pop("PROMPTPARRY_DATABASE_URL"))
+    database = Database(home, database_url)
     member = str(uuid.uuid4()) if queue == TEAM else None
     worker = Worker(home, Access(database, member))
 
@@ -91,8 +81,3 @@ def main(home: Path, queue: str) -> None:
     DBOS.register_queue(queue, partition_worker_concurrency=SHARDS_AT_ONCE, polling_interval_sec=0.1)
     if member:
         stay_in_touch(database, member)
-    watcher.join()
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
