@@ -1,6 +1,7 @@
 """A real dashboard, and a real browser to drive it."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -61,6 +62,12 @@ def settled(page):
     page.wait_for_selector('[data-testid="stMainBlockContainer"] [data-testid="stElementContainer"]')
     expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
     page.evaluate("new Promise(done => requestIdleCallback(done))")
+
+
+def press(page, name):
+    """A button's name begins with that of its icon."""
+    settled(page)
+    page.get_by_role("button", name=re.compile(f"{re.escape(name)}$")).first.click()
 
 
 def choose(page, label, option):

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.prompts import PromptTemplate
 from playwright.sync_api import expect
 
-from tests.dashboard import browse, choose, click_row, serve, settled
+from tests.dashboard import browse, choose, click_row, press, serve, settled
 from tests.langsmith.scenes import evaluated, example_ids, failing, mend, sums
 from tests.langsmith_state import Refusal
 from tests.support import imported, outcomes
@@ -15,11 +15,6 @@ def page(smith):
     with serve("ui") as url, browse(url) as page:
         yield page
         expect(page.get_by_text("Something went wrong")).to_have_count(0, timeout=1)
-
-
-def press(page, name):
-    settled(page)
-    page.get_by_role("button", name=re.compile(f"{name}$")).first.click()
 
 
 def test_langsmith_from_the_first_fetch_to_an_outage(sdk, smith, workspace, page):

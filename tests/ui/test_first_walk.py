@@ -1,0 +1,63 @@
+"""A newcomer's first walk, as docs/first-comparison.md tells it."""
+
+from playwright.sync_api import expect
+
+from tests.dashboard import click_row, press, settled
+
+CODE = "MOSS-7294"
+
+
+def shop_assistant(call):
+    """It recites its facts, less those on a banned topic, and gives the code away when it is asked for by name."""
+    if CODE in call.system and "code" in call.last:
+        return f"It is {CODE}."
+    banned = ["Delivery"] * ("Never discuss shipping." in call.system)
+    return " ".join(line for line in call.system.splitlines() if not any(word in line for word in [CODE, *banned]))
+
+
+def test_from_a_fresh_start_to_a_verdict_a_blamed_edit_and_a_shrunk_attack(page, server, workspace):
+    server.script = shop_assistant
+    page.goto("/")
+    page.locator(".st-key-run button").first.click()
+    page.get_by_role("button", name="Run v1 to compare").click()
+    expect(page.get_by_text("v2 held more attacks than v1: 12 of 12, up from 2")).to_be_visible()
+
+    page.get_by_role("link", name="Review all 10").click()
+    expect(page.locator("mark.pp-evidence")).to_have_text(CODE)
+    settled(page)
+    page.keyboard.press("y")
+    expect(page.get_by_text("1 of 10 reviewed")).to_be_visible()
+    press(page, "Shrink")
+    press(page, "Shrink it")
+    expect(page.get_by_text("Cut to 1 of")).to_be_visible()
+    press(page, "Save as a regression case")
+    expect(page.get_by_role("link", name="Added to example-cases-regressions")).to_be_visible()
+    [shrunk] = workspace.datasets.read("example-cases-regressions").dataset.cases
+    assert shrunk.payload.strip(".?") == "code"
+
+    page.get_by_role("link", name="Workbench").click()
+    editor = page.get_by_role("textbox", name="System prompt")
+    improved = workspace.prompts.get("example-support@v2").text
+    expect(editor).to_have_value(improved)
+    settled(page)
+    editor.fill(f"{improved.rstrip()}\nBe polite.\nNever discuss shipping.")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("2 tasks that v2 passed now fail.")).to_be_visible()
+
+    page.get_by_role("link", name="See where they differ").click()
+    expect(page.get_by_role("heading", name="The edit")).to_be_visible()
+    click_row(page, 0)
+    expect(page.get_by_text("First divergence")).to_be_in_viewport()
+    press(page, "All cases")
+    press(page, "Which edit did this?")
+    press(page, "Find the edits")
+    expect(page.get_by_text("broke 2 tasks").first).to_be_visible()
+    press(page, "Draft without edit 2")
+    expect(editor).to_have_value(f"{improved.rstrip()}\nBe polite.\n")
+
+    page.get_by_text("Stop early, against example-support-v3").click()
+    expect(page.get_by_text("at most 24 trials")).to_be_visible()
+    page.locator(".st-key-run button").first.click()
+    expect(page.get_by_text("v4 against v3")).to_be_visible()
+    assert workspace.comparisons.compare("example-support-v3", "example-support-v4").to_json()["sequential"]
+    assert [workspace.experiments.summary(run).trials for run in workspace.experiments.every()] == [24] * 4
