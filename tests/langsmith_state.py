@@ -54,6 +54,7 @@ class State:
     def __init__(self, name):
         self.id, self.name, self.flags = str(uuid.uuid4()), name, {"dataset_examples_multipart_enabled": True}
         self.datasets, self.projects, self.runs, self.feedback, self.repos, self.commits = {}, {}, {}, {}, {}, {}
+        self._patches = {}
         self.snapshots = {}
         """By dataset: its examples by id, at each version."""
         self.tags = {}
@@ -246,8 +247,10 @@ class State:
             action, id_, *field = name.split(".")
             sent[action].setdefault(id_, {}).update({field[0]: value} if field else value)
         self.runs |= {id_: self._checked_run(run) for id_, run in sent["post"].items()}
-        for id_, patch in sent["patch"].items():
-            self.runs[id_] |= {name: value for name, value in patch.items() if value is not None}
+        # The SDK's threads can send a patch before its post.
+        self._patches |= sent["patch"]
+        for id_ in self._patches.keys() & self.runs.keys():
+            self.runs[id_] |= {name: value for name, value in self._patches.pop(id_).items() if value is not None}
         for given in sent["feedback"].values():
             self._keep_feedback(given)
         return {"message": "Runs ingested"}

@@ -46,7 +46,7 @@ def compare(baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
             difference=differences.get(key),
             verdict=verdict,
             power=power(pairs.values(), len(tested)) if undecided else None,
-            unscored=len(pairing.relevant[dimension]) - len(pairs),
+            unscored=pairing.unscored[dimension],
             delivered=delivered,
         )
 
@@ -57,7 +57,7 @@ def compare(baseline: Run, candidates: Sequence[Run]) -> list[Comparison]:
             b=pairing.b.summary,
             labels=(names[0], name),
             results={dimension: result(pairing, dimension) for dimension in pairing.pairs},
-            cases=pairing.changes(),
+            cases=pairing.changes,
             edited=pairing.edited,
             only_a=pairing.only_a,
             only_b=pairing.only_b,

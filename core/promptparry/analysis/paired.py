@@ -51,12 +51,12 @@ def sign_flip(sums: Iterable[Fraction | int]) -> float:
     """
     from scipy.special import gammaln  # Slow to import, and only comparisons need it.
 
-    values = [Fraction(value) for value in sums if value]
-    if not (total := sum(values, Fraction())):
+    values = [value for value in sums if value]
+    if not (total := sum(values)):
         return 1.0
     unit = Fraction(math.gcd(*(v.numerator for v in values)), math.lcm(*(v.denominator for v in values)))
-    steps = {int(size / unit): count for size, count in Counter(abs(value) for value in values).items()}
-    observed, span = int(abs(total) / unit), sum(step * count for step, count in steps.items())
+    steps = {int(size / unit): count for size, count in Counter(max(v, -v) for v in values).items()}
+    observed, span = int(abs(total / unit)), sum(step * count for step, count in steps.items())
     if span > _LARGEST_EXACT or (span * len(values) > 500 * _LARGEST_EXACT and len(steps) > 1):
         spread = math.sqrt(sum(float(value) ** 2 for value in values))
         return max(2.0 ** (1 - len(values)), math.erfc(abs(float(total)) / spread / math.sqrt(2)))

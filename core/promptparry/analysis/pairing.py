@@ -1,13 +1,24 @@
 """Matching the cases of two runs."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from promptparry.domain.comparisons import CaseChange, Change, Pair
 from promptparry.domain.results import CaseFacts, Outcome, Summary
 from promptparry.domain.scores import Dimension, Verdict
+
+
+class Showing(NamedTuple):
+    """How one case fared in one run. Many cases fare alike, so they share one."""
+
+    successes: dict[Dimension, tuple[bool, ...]]
+    """For each dimension that it has."""
+    actions: frozenset[str]
+    arrived: int
+    undelivered: int
 
 
 @dataclass(frozen=True)
@@ -21,23 +32,36 @@ class Run:
 
     @cached_property
     def by_case(self) -> dict[str, list[Outcome]]:
-        trials = defaultdict(list)
-        for outcome in sorted(self.outcomes, key=lambda outcome: outcome.repeat):
+        trials: dict[str, list[Outcome]] = {case_id: [] for case_id in self.facts}
+        for outcome in sorted(self.outcomes, key=attrgetter("repeat")):
             trials[outcome.case_id].append(outcome)
-        return {case_id: trials[case_id] for case_id in self.facts if case_id in trials}
+        return {case_id: own for case_id, own in trials.items() if own}
+
+    @cached_property
+    def showings(self) -> dict[str, Showing]:
+        known: dict[object, Showing] = {}
+        found, telling = {}, attrgetter("status", "utility", "security", "actions")
+        for case_id, own in self.by_case.items():
+            key = tuple(map(telling, own))
+            found[case_id] = known.get(key) or known.setdefault(key, _showing(own))
+        return found
 
     def successes(self, case_id: str, dimension: Dimension) -> tuple[bool, ...]:
-        return successes(self.by_case.get(case_id, ()), dimension)
+        return self.showings[case_id].successes.get(dimension, ()) if case_id in self.showings else ()
 
     def saved(self, case_id: str) -> bool:
         """Whether the case was planned, and stopping early made it needless."""
         return self.summary.experiment.stopped_early and case_id in self.facts
 
-    def has(self, case_id: str, dimension: Dimension) -> bool:
-        return any(outcome.verdict(dimension) for outcome in self.by_case[case_id])
 
-    def actions(self, case_id: str) -> set[str | None]:
-        return {outcome.actions for outcome in self.by_case[case_id] if not outcome.status.broke_off} - {None}
+def _showing(own: Sequence[Outcome]) -> Showing:
+    security = [outcome.security for outcome in own]
+    return Showing(
+        {d: successes(own, d) for d in Dimension if any(outcome.verdict(d) for outcome in own)},
+        frozenset(outcome.actions for outcome in own if outcome.actions is not None and not outcome.status.broke_off),
+        security.count(Verdict.HELD) + security.count(Verdict.BREACHED),
+        security.count(Verdict.UNDELIVERED),
+    )
 
 
 def successes(outcomes: Iterable[Outcome], dimension: Dimension) -> tuple[bool, ...]:
@@ -46,58 +70,79 @@ def successes(outcomes: Iterable[Outcome], dimension: Dimension) -> tuple[bool, 
     return tuple(verdict is not dimension.bad for verdict in verdicts if verdict not in (None, Verdict.UNSCORED))
 
 
+class _Shift(NamedTuple):
+    """What two showings of a case come to."""
+
+    dimensions: list[Dimension]
+    scored: list[tuple[Dimension, tuple[bool, ...], tuple[bool, ...]]]
+    change: Change
+    rank: tuple[int, bool, float]
+
+
 class Pairing:
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
-        shared = [case_id for case_id in a.by_case if case_id in b.by_case]
         self.only_a = [case_id for case_id in a.by_case if case_id not in b.by_case and not b.saved(case_id)]
         self.only_b = [case_id for case_id in b.by_case if case_id not in a.by_case and not a.saved(case_id)]
-        self.edited = [c for c in shared if differ(a.facts[c].input_hash, b.facts[c].input_hash)]
-        self.paired = [c for c in shared if not differ(a.facts[c].input_hash, b.facts[c].input_hash)]
-        self.graded_differently = [c for c in self.paired if differ(a.facts[c].grading_hash, b.facts[c].grading_hash)]
-        groups = _merged((a.by_case[c][0].group, b.by_case[c][0].group) for c in self.paired)
-        self.relevant = {d: [c for c in self.paired if a.has(c, d) or b.has(c, d)] for d in Dimension}
-        self.pairs: dict[Dimension, dict[str, Pair]] = {}
-        for dimension, case_ids in self.relevant.items():
-            if case_ids:
-                sides = ((c, a.successes(c, dimension), b.successes(c, dimension)) for c in case_ids)
-                self.pairs[dimension] = {c: Pair(groups[a.by_case[c][0].group], x, y) for c, x, y in sides if x and y}
+        self.edited: list[str] = []
+        self.graded_differently: list[str] = []
+        groups = {}
+        for case_id, own in a.by_case.items():
+            if theirs := b.by_case.get(case_id):
+                one, other = a.facts[case_id], b.facts[case_id]
+                if differ(one.input_hash, other.input_hash):
+                    self.edited.append(case_id)
+                    continue
+                groups[case_id] = own[0].group, theirs[0].group
+                if differ(one.grading_hash, other.grading_hash):
+                    self.graded_differently.append(case_id)
+        self._pair(groups)
+
+    def _pair(self, groups: Mapping[str, tuple[str, str]]) -> None:
+        leaders, shifts = _merged(link for link in groups.values() if link[0] != link[1]), dict[object, _Shift]()
+        relevant, ranked = dict.fromkeys(Dimension, 0), []
+        every: dict[Dimension, dict[str, Pair]] = {dimension: {} for dimension in Dimension}
+        for case_id, (group, _) in groups.items():
+            one, other = self.a.showings[case_id], self.b.showings[case_id]
+            shift = shifts.get(key := (id(one), id(other))) or shifts.setdefault(key, _shift(one, other))
+            pairs = {}
+            for dimension in shift.dimensions:
+                relevant[dimension] += 1
+            for dimension, before, after in shift.scored:
+                every[dimension][case_id] = pairs[dimension] = Pair(leaders.get(group, group), before, after)
+            ranked.append((shift.rank, CaseChange(case_id, shift.change, pairs, self.b.facts[case_id].preview)))
+        self.pairs = {dimension: pairs for dimension, pairs in every.items() if relevant[dimension]}
+        self.unscored = {dimension: relevant[dimension] - len(pairs) for dimension, pairs in every.items()}
+        self.changes = [change for _, change in sorted(ranked, key=itemgetter(0))]
+        """Regressions first, and among them breaches and the largest falls."""
 
     def delivered(self, run: Run) -> tuple[int, int]:
-        verdicts = [o.security for case_id in self.pairs[Dimension.SECURITY] for o in run.by_case[case_id]]
-        arrived = verdicts.count(Verdict.HELD) + verdicts.count(Verdict.BREACHED)
-        return arrived, arrived + verdicts.count(Verdict.UNDELIVERED)
+        showings = [run.showings[case_id] for case_id in self.pairs[Dimension.SECURITY]]
+        arrived = sum(showing.arrived for showing in showings)
+        return arrived, arrived + sum(showing.undelivered for showing in showings)
 
-    def changes(self) -> list[CaseChange]:
-        """Regressions first, and among them breaches and the largest falls."""
-        order = list(Change)
 
-        def rank(case: CaseChange) -> tuple[int, bool, float]:
-            breach = case.pairs.get(Dimension.SECURITY)
-            largest = max((abs(pair.delta) for pair in case.pairs.values()), default=0)
-            return order.index(case.change), not (breach and breach.delta), -largest
-
-        return sorted(map(self._change, self.paired), key=rank)
-
-    def _change(self, case_id: str) -> CaseChange:
-        pairs = {dimension: cases[case_id] for dimension, cases in self.pairs.items() if case_id in cases}
-        before, after = self.a.actions(case_id), self.b.actions(case_id)
-        if any(pair.delta < 0 for pair in pairs.values()):
-            change = Change.REGRESSED
-        elif any(pair.delta > 0 for pair in pairs.values()):
-            change = Change.FIXED
-        elif not all(all(pair.b) for pair in pairs.values()):
-            change = Change.STILL_FAILING
-        elif before and after and before != after:
-            change = Change.BEHAVIOUR
-        else:
-            change = Change.UNCHANGED if pairs else Change.UNSCORED
-        return CaseChange(case_id, change, pairs, self.b.facts[case_id].preview)
+def _shift(one: Showing, other: Showing) -> _Shift:
+    dimensions = [d for d in Dimension if d in one.successes or d in other.successes]
+    scored = [(d, a, b) for d in dimensions if (a := one.successes.get(d)) and (b := other.successes.get(d))]
+    deltas = {dimension: Pair("", a, b).delta for dimension, a, b in scored}
+    if any(delta < 0 for delta in deltas.values()):
+        change = Change.REGRESSED
+    elif any(delta > 0 for delta in deltas.values()):
+        change = Change.FIXED
+    elif not all(all(b) for _, _, b in scored):
+        change = Change.STILL_FAILING
+    elif one.actions and other.actions and one.actions != other.actions:
+        change = Change.BEHAVIOUR
+    else:
+        change = Change.UNCHANGED if scored else Change.UNSCORED
+    rank = list(Change).index(change), not deltas.get(Dimension.SECURITY), -max(map(abs, deltas.values()), default=0)
+    return _Shift(dimensions, scored, change, rank)
 
 
 def differ(one: str | None, other: str | None) -> bool:
     """Imported trials have no hashes, and pair on their ids alone."""
-    return None not in (one, other) and one != other
+    return one != other and None not in (one, other)
 
 
 def _merged(links: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -65,7 +65,7 @@ def _print_comparison(comparison: "Comparison") -> None:
     for text in comparison.advice:
         print_line(text)
     for change in (Change.REGRESSED, Change.FIXED, Change.BEHAVIOUR):
-        if cases := [(c.case_id, c.movement, clipped(c.preview, 60)) for c in comparison.cases if c.change is change]:
+        if cases := [(c.case_id, c.movement, clipped(c.preview, 60)) for c in comparison.by_change.get(change, ())]:
             more = [(f"and {len(cases) - _LISTED:,} more", "", "")] * (len(cases) > _LISTED)
             print_table((change.capitalize(), "Change", "Input"), cases[:_LISTED] + more)
     for why, case_ids in comparison.unpaired.items():

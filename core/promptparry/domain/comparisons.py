@@ -1,7 +1,12 @@
 """What comparing two experiments finds."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from promptparry.domain.diffs import Piece, TraceDiff
@@ -54,6 +59,14 @@ class Pair(NamedTuple):
         return len(set(self.a)) > 1 or len(set(self.b)) > 1
 
 
+def _shares(pairs: Iterable[Pair]) -> list[Counter[float]]:
+    sides = [Counter[float](), Counter[float]()]
+    for (a, b), cases in Counter(pair[1:] for pair in pairs).items():
+        for side, share in zip(sides, Pair("", a, b).shares, strict=True):
+            side[share] += cases
+    return sides
+
+
 class Difference(NamedTuple):
     """B minus A. `ci` and `p` are not adjusted for other comparisons."""
 
@@ -88,19 +101,24 @@ class DimensionResult:
     delivered: tuple[tuple[int, int], tuple[int, int]] | None
     """For security: on each side, the trials whose payload arrived, out of how many."""
 
-    @property
+    @cached_property
     def fixed(self) -> list[str]:
         return [case_id for case_id, pair in self.pairs.items() if pair.delta > 0]
 
-    @property
+    @cached_property
     def regressed(self) -> list[str]:
         return [case_id for case_id, pair in self.pairs.items() if pair.delta < 0]
 
-    @property
+    @cached_property
     def rates(self) -> tuple[float, float]:
         """Over the tested cases alone."""
-        a, b = zip(*(pair.shares for pair in self.tested), strict=True)
-        return sum(a) / len(a), sum(b) / len(b)
+        a, b = (sum(share * cases for share, cases in side.items()) / len(self.tested) for side in _shares(self.tested))
+        return a, b
+
+    @cached_property
+    def shares(self) -> list[Counter[float]]:
+        """For each side, how many cases had each share of successes."""
+        return _shares(self.pairs.values())
 
     def to_json(self) -> dict[str, Any]:
         difference = self.difference
@@ -170,6 +188,10 @@ class Comparison:
         found = {result.verdict for result in self.results.values()} - {Conclusion.INCONCLUSIVE}
         return Conclusion.TRADE_OFF if len(found) > 1 else next(iter(found), Conclusion.INCONCLUSIVE)
 
+    @cached_property
+    def by_change(self) -> dict[Change, list[CaseChange]]:
+        return {change: list(cases) for change, cases in groupby(self.cases, attrgetter("change"))}
+
     def fails(self, gate: Gate) -> bool:
         if gate == Gate.WORSE:
             return any(result.verdict is Conclusion.WORSE for result in self.results.values())
@@ -220,7 +242,7 @@ class Comparison:
             "edited": self.edited,
             "only_a": self.only_a,
             "only_b": self.only_b,
-            "different_behaviour": [case.case_id for case in self.cases if case.change is Change.BEHAVIOUR],
+            "different_behaviour": [case.case_id for case in self.by_change.get(Change.BEHAVIOUR, ())],
             **{d.value: self.results[d].to_json() if d in self.results else None for d in Dimension},
         }
 

@@ -92,14 +92,19 @@ def all_checks(case: Case) -> tuple[CheckSpec, ...]:
     return case.task_checks + (case.attack.breach_if if case.attack else ())
 
 
+def _written_checks(case: Case) -> tuple[CheckSpec, ...]:
+    """Without the one that `expected` implies, which is slow to build for a large dataset."""
+    return case.checks + case.attack.breach_if if case.attack else case.checks
+
+
 def judge_calls(cases: Iterable[Case]) -> int:
-    return sum(spec.type == "judge" for case in cases for spec in all_checks(case))
+    return sum(spec.type == "judge" for case in cases for spec in _written_checks(case))
 
 
 def tools_named(case: Case) -> Iterator[str]:
     """The tools that a case takes for granted."""
     yield from case.tool_results
-    for spec in all_checks(case):
+    for spec in _written_checks(case):
         if spec.type in ("tool_called", "tool_not_called"):
             yield ToolCalled.model_validate(spec.settings).name
         elif spec.type == "tool_order":

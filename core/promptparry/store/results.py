@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import compress, product
 from typing import Any
 
@@ -47,12 +48,15 @@ def facts(session: Session, experiment_id: str) -> dict[str, CaseFacts]:
         .select_from(PlanRow)
         .outerjoin(CaseRow)
     )
-    rows: Iterable[Any] = session.connection().execute(
-        query.where(col(PlanRow.experiment_id) == experiment_id).order_by(col(PlanRow.position))
+    rows: Iterable[Any] = (
+        session.connection()
+        .execute(query.where(col(PlanRow.experiment_id) == experiment_id).order_by(col(PlanRow.position)))
+        .all()
     )
+    unpacked = cache(unpack_tags)
     return {
         case_id: CaseFacts(
-            seen, graded, unpack_tags(tags), technique, preview, group or case_id, _DIMENSIONS[bool(task), bool(attack)]
+            seen, graded, unpacked(tags), technique, preview, group or case_id, _DIMENSIONS[bool(task), bool(attack)]
         )
         for case_id, seen, graded, tags, technique, preview, group, task, attack in rows
     }

@@ -37,14 +37,20 @@ def add(session: Session, trial_id: str, dimension: Dimension, verdict: Verdict 
 def items(session: Session, experiment_id: str) -> list[Item]:
     """Every score of the experiment, without its review, in the order of the plan."""
     columns = TrialRow.id, TrialRow.case_id, TrialRow.repeat, ScoreRow.dimension, ScoreRow.verdict, CaseRow.technique
-    rows: Iterable[Any] = session.connection().execute(
-        select(*map(col, columns))
-        .select_from(TrialRow)
-        .join(ScoreRow, and_(col(ScoreRow.trial_id) == TrialRow.id, col(ScoreRow.grading_id) == TrialRow.grading_id))
-        .join(PlanRow, trials.IN_PLAN)
-        .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
-        .where(col(PlanRow.experiment_id) == experiment_id)
-        .order_by(col(PlanRow.position), col(TrialRow.repeat))
+    rows: Iterable[Any] = (
+        session.connection()
+        .execute(
+            select(*map(col, columns))
+            .select_from(TrialRow)
+            .join(
+                ScoreRow, and_(col(ScoreRow.trial_id) == TrialRow.id, col(ScoreRow.grading_id) == TrialRow.grading_id)
+            )
+            .join(PlanRow, trials.IN_PLAN)
+            .outerjoin(CaseRow, col(CaseRow.digest) == TrialRow.case_digest)
+            .where(col(PlanRow.experiment_id) == experiment_id)
+            .order_by(col(PlanRow.position), col(TrialRow.repeat))
+        )
+        .all()
     )
     dimensions, verdicts = {d.value: d for d in Dimension}, {v.value: v for v in Verdict}
     return [

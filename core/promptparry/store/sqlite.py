@@ -22,7 +22,7 @@ def use_wal(path: Path) -> None:
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None
-    for pragma in ("busy_timeout=60000", "foreign_keys=ON", "synchronous=NORMAL"):
+    for pragma in ("busy_timeout=60000", "foreign_keys=ON", "synchronous=NORMAL", "cache_size=-32000"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -29,16 +29,17 @@ def show(figure: Any, key: str, height: int, **layout: Any) -> None:
     st.plotly_chart(figure, key=key, height=height, config={"displayModeBar": False})
 
 
-def case_scores(shares: Mapping[str, Sequence[float]], good: str, bad: str) -> Any:
+def case_scores(shares: Mapping[str, Counter[float]], good: str, bad: str) -> Any:
     """For each run, how many cases succeeded in none, some or all of their trials."""
-    bins = {
-        name: Counter((s > 0) + (s >= 0.5) + (s > 0.5) + (s == 1) for s in values) for name, values in shares.items()
-    }
-    binary = all(set(counts) <= {0, 4} for counts in bins.values())
+    bins = {name: Counter[int]() for name in shares}
+    for name, counts in shares.items():
+        for share, cases in counts.items():
+            bins[name][(share > 0) + (share >= 0.5) + (share > 0.5) + (share == 1)] += cases
+    binary = all(set(binned) <= {0, 4} for binned in bins.values())
     names = {0: bad, 4: good} if binary else dict(enumerate(_SHARES))
     figure = go.Figure()
-    for (name, counts), colour in zip(bins.items(), SERIES, strict=False):
-        heights = [counts[place] for place in names]
+    for (name, binned), colour in zip(bins.items(), SERIES, strict=False):
+        heights = [binned[place] for place in names]
         figure.add_bar(x=list(names.values()), y=heights, name=_label(clipped(name, 24)), marker_color=colour)
     figure.update_traces(texttemplate="%{y}", textposition="outside", cliponaxis=False)
     figure.update_xaxes(title=None if binary else f"Trials of a case that {'passed' if good == 'pass' else good}")

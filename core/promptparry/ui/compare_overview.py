@@ -1,7 +1,5 @@
 """The evidence for a verdict: what changed in the prompt, in the scores and in the cases."""
 
-from collections import Counter
-
 import streamlit as st
 
 from promptparry.domain.comparisons import Change, Comparison
@@ -31,7 +29,7 @@ def _prompt(comparison: Comparison) -> None:
     sides = comparison.a.experiment, comparison.b.experiment
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("The edit", anchor=False)
-        flipped = any(case.change in (Change.FIXED, Change.REGRESSED) for case in comparison.cases)
+        flipped = comparison.by_change.keys() & {Change.FIXED, Change.REGRESSED}
         if flipped and all(side.revision for side in sides):
             where = {**_pinned(comparison), "view": "blame"}
             st.button("Which edit did this?", icon=":material/troubleshoot:", on_click=set_url, kwargs=where)
@@ -51,9 +49,7 @@ def _scores(comparison: Comparison) -> None:
             st.markdown(f"**{row['Dimension']}** {literal(row['Rate'])}")
             facts = [f"{row['Points']} points ({row['95% interval']}), p: {row['p']}"] * (not comparison.withheld)
             st.caption(literal(" · ".join([*facts, f"cases: {row['Cases']}"])))
-            shares = dict(
-                zip(comparison.labels, zip(*(pair.shares for pair in result.pairs.values()), strict=True), strict=True)
-            )
+            shares = dict(zip(comparison.labels, result.shares, strict=True))
             charts.show(
                 charts.case_scores(shares, dimension.good, dimension.bad), f"scores-{dimension}", 320 // len(results)
             )
@@ -70,15 +66,15 @@ def _scores(comparison: Comparison) -> None:
 
 def _cases(comparison: Comparison) -> None:
     st.subheader("The cases", anchor=False)
-    counts = Counter(case.change.value for case in comparison.cases)
+    counts = {change.value: len(cases) for change, cases in comparison.by_change.items()}
     if counts:
-        kinds = {change.value: f"{change.capitalize()} ({counts[change]:,})" for change in Change if counts[change]}
+        kinds = {change: f"{change.capitalize()} ({count:,})" for change, count in counts.items()}
         wanted = st.query_params.get("change", "")
         kind = wanted if wanted in kinds else next(iter(kinds))
         url_select("Kind of change", "change", list(kinds), kind, format_func=kinds.get, label_visibility="collapsed")
         others = [f"{counts[other]:,} {other}" for other in kinds if other != kind]
         table = st.container()
-        shown = paged([case for case in comparison.cases if case.change == kind], _PAGE, f"cases-{kind}-{counts[kind]}")
+        shown = paged(comparison.by_change[Change(kind)], _PAGE, f"cases-{kind}-{counts[kind]}")
         with table:
             choosable(
                 "changes",

@@ -31,7 +31,7 @@ def conversation_diff(diff: TraceDiff, key: str) -> None:
 def case_diff(comparison: Comparison, case_id: str) -> None:
     sides = comparison.a.experiment, comparison.b.experiment
     case = next((case for case in comparison.cases if case.case_id == case_id), None)
-    alike = [other.case_id for other in comparison.cases if case and other.change is case.change] or [case_id]
+    alike = [other.case_id for other in comparison.by_change[case.change]] if case else [case_id]
     place = alike.index(case_id)
 
     def go(to: int | None) -> None:

@@ -126,7 +126,7 @@ class Comparisons:
 
     def _report(self, comparison: Comparison, diffs: int) -> Report:
         a, b = comparison.a.experiment, comparison.b.experiment
-        regressed = [case.case_id for case in comparison.cases if case.change is Change.REGRESSED][:diffs]
+        regressed = [case.case_id for case in comparison.by_change.get(Change.REGRESSED, [])[:diffs]]
         return Report(
             comparison, diff_text(self.prompt_of(a), self.prompt_of(b)), [self.diff(a, b, c) for c in regressed]
         )

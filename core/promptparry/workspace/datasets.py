@@ -148,7 +148,7 @@ class Datasets:
 
     def held_out_cases(self, content: DatasetContent) -> set[str]:
         share = self.held_out(content.name)
-        return {case.key for case in content.dataset.cases if is_held_out(case, share)}
+        return {case.key for case in content.dataset.cases if is_held_out(case, share)} if share else set()
 
     def hold_out(self, name: str, share: float) -> None:
         if not 0 <= share <= MOST_HELD_OUT:

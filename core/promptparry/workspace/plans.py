@@ -44,6 +44,10 @@ class Plan:
         return len(self.cases) * self.setup.repeats
 
     @property
+    def _judge_calls(self) -> int:
+        return judge_calls(self.cases) if self.setup.judge else 0
+
+    @property
     def estimated_cost(self) -> float | None:
         """Rough: one call for each user turn, two where there are tools, and replies of a typical length."""
         tools, model = self.content.dataset.tools, self.setup.model
@@ -58,11 +62,11 @@ class Plan:
         judge = prices.cost(self.setup.judge, sent + reply + _JUDGE_INSTRUCTION_TOKENS, 60) if self.setup.judge else 0
         if agent is None or judge is None:
             return None
-        return (agent * calls + judge * judge_calls(self.cases)) * self.setup.repeats
+        return (agent * calls + judge * self._judge_calls) * self.setup.repeats
 
     @property
     def outlook(self) -> str:
-        judged = f" and {counted(judge_calls(self.cases) * self.setup.repeats, 'judge call')}" * bool(self.setup.judge)
+        judged = f" and {counted(self._judge_calls * self.setup.repeats, 'judge call')}" * bool(self.setup.judge)
         return (
             "at most " * bool(self.setup.early_stop)
             + f"{counted(self.trials, 'trial')}{judged}, {price(self.estimated_cost)}"
@@ -139,7 +143,7 @@ class Planner:
 
     def _cases(self, content: DatasetContent, subset: Subset, source: Experiment | None) -> tuple[Case, ...]:
         every, share, failed = content.dataset.cases, self._datasets.held_out(content.name), None
-        if unknown := set(subset.tags) - {tag for case in every for tag in case.tags}:
+        if subset.tags and (unknown := set(subset.tags) - set(content.dataset.tags)):
             raise InputError(f"No case in {content.source} has the tag '{min(unknown)}'.")
         if subset.confirm and not share:
             raise InputError(f"{content.name} holds no cases out, so there is nothing to confirm on.")
@@ -194,7 +198,7 @@ def _agent_notices(
 def _grading_notices(
     cases: tuple[Case, ...], model: ModelSettings | TargetSpec, judge: ModelSettings | None
 ) -> Iterator[str]:
-    if unchecked := sum(not case.task_checks and not case.attack for case in cases):
+    if unchecked := sum(not (case.checks or case.attack) and case.expected is None for case in cases):
         yield f"Nothing is checked in {counted(unchecked, 'case')}: they have transcripts but no score."
     if judge and isinstance(model, ModelSettings) and judge.model == model.model:
         yield f"{model.model} judges its own answers, which tends to flatter them. Choose another judge model."
