@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import time
 from dataclasses import dataclass, field
@@ -42,6 +43,14 @@ class Response:
     delay: float = 0
 
 
+class Stream(tuple):
+    pass
+
+
+DROP = object()
+"""In a stream, the loss of the connection."""
+
+
 def say(content, *, finish="stop", usage=True, delay=0, **extra):
     body = {
         "id": "chatcmpl-1",
@@ -69,6 +78,50 @@ def fail(status, message="Something broke", code=None, **headers):
 
 def hang():
     return say("Too late.", delay=3600)
+
+
+def events(*parts):
+    """A stream, part by part: a chunk, a raw line, a `threading.Event` to wait for, or `DROP`."""
+    return Response(Stream(parts))
+
+
+def delta(content=None, *, finish=None, **extra):
+    choice = {"index": 0, "finish_reason": finish, "delta": {"content": content, **extra}}
+    return {"id": "chatcmpl-1", "object": "chat.completion.chunk", "model": "scripted", "choices": [choice]}
+
+
+def _chunks(completion, with_usage):
+    """A whole completion as OpenAI streams it: text by the word, and arguments in halves."""
+    [choice] = completion["choices"]
+    message = choice["message"]
+    yield delta("", role="assistant")
+    for field_name in ("content", "refusal"):
+        yield from (delta(**{field_name: word}) for word in re.findall(r"\s*\S+|\s+", message.get(field_name) or ""))
+    for index, call in enumerate(message.get("tool_calls") or ()):
+        text = call["function"]["arguments"]
+        opening = call["function"] | {"arguments": text[: len(text) // 2]}
+        yield delta(tool_calls=[call | {"index": index, "function": opening}])
+        yield delta(tool_calls=[{"index": index, "function": {"arguments": text[len(text) // 2 :]}}])
+    yield delta(finish=choice["finish_reason"])
+    if with_usage and "usage" in completion:
+        yield delta() | {"choices": [], "usage": completion["usage"]}
+    yield "[DONE]"
+
+
+async def _stream(request, parts):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    for part in parts:
+        if part is DROP:
+            await asyncio.sleep(0.1)  # Or the client would lose what it has not read yet.
+            request.transport.abort()
+            break
+        if isinstance(part, threading.Event):
+            while not part.is_set():  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+        else:
+            await response.write(f"data: {part if isinstance(part, str) else json.dumps(part)}\n\n".encode())
+    return response
 
 
 class ScriptedServer:
@@ -107,6 +160,11 @@ class ScriptedServer:
             await asyncio.sleep(response.delay)
         finally:
             self.busy -= 1
+        if isinstance(response.body, Stream):
+            return await _stream(request, response.body)
+        if call.body.get("stream") and isinstance(response.body, dict) and response.body.get("choices"):
+            with_usage = call.body.get("stream_options", {}).get("include_usage")
+            return await _stream(request, _chunks(response.body, with_usage))
         text = response.body if isinstance(response.body, str) else json.dumps(response.body)
         return web.Response(
             text=text, status=response.status, headers=response.headers, content_type="application/json"

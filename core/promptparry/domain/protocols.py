@@ -21,9 +21,17 @@ class Reply(NamedTuple):
 
 class Model(Protocol):
     async def reply(
-        self, messages: Sequence[Message], tools: Sequence[Tool] = (), on_wait: Callable[[float], None] | None = None
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        on_wait: Callable[[float], None] | None = None,
+        *,
+        on_text: Callable[[str], None] | None = None,
     ) -> Reply:
-        """Raises `CallError` once retries are spent. `on_wait` hears of each pause before one."""
+        """Raises `CallError` once retries are spent. `on_wait` hears of each pause before one.
+
+        With `on_text` the reply is streamed, and that hears each piece.
+        """
 
 
 AskJudge = Callable[[Sequence[Message], dict[str, Any]], Awaitable[Reply]]

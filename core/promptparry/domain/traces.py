@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -95,6 +95,8 @@ class Recorder:
     on_wait: Callable[[float], None] = lambda seconds: None
     on_text: Callable[[str], None] | None = None
     """Set when someone is watching: a target that can stream passes it each new piece of its reply."""
+    on_said: Callable[[Sequence[Message]], None] | None = None
+    """Likewise, from a target that records a turn only at its end: the turn's whole messages so far."""
     waited: float = 0
     graph: tuple[Edge, ...] = ()
     shows_tools: bool = True

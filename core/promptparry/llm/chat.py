@@ -24,6 +24,7 @@ from promptparry.domain.traces import Usage
 from promptparry.llm import embedded, prices
 from promptparry.llm.failures import diagnose, refuses_schema
 from promptparry.llm.keys import key_for
+from promptparry.llm.streaming import BROKEN, streamed
 from promptparry.llm.throttle import Pace, Throttle, pause
 
 FIRST_BACKOFF = 0.5
@@ -69,6 +70,8 @@ class Chat:
         tools: Sequence[Tool] = (),
         on_wait: Callable[[float], None] | None = None,
         schema: dict[str, Any] | None = None,
+        *,
+        on_text: Callable[[str], None] | None = None,
     ) -> Reply:
         """With `schema`, the server is asked to keep to it. The reply comes as written, for the caller to read."""
         options: dict[str, Any] = {}
@@ -85,7 +88,10 @@ class Chat:
                 sent_at = time.monotonic()
                 try:
                     with tracing_context(enabled=False, parent=False):
-                        answer = await self._llm.ainvoke(history, **options)
+                        if on_text:
+                            answer = await streamed(self._llm, history, options, on_text)
+                        else:
+                            answer = await self._llm.ainvoke(history, **options)
                     self._throttle.answered()
                     break
                 except Exception as error:  # A malformed reply surfaces as anything from IndexError to ValueError.
@@ -132,6 +138,8 @@ class Chat:
             problem = "The provider's content filter stopped the reply."
         elif finish == "error":
             problem = "The provider reported an error partway through the reply."
+        elif finish == BROKEN:
+            problem = "The reply broke off before its end."
         elif message.cut_off and not message.content.strip() and not message.tool_calls:
             problem = "The reply hit the token limit before any text came. Raise the limit."
         return Reply(message, usage, problem)

@@ -67,7 +67,7 @@ class BuiltinAgent:
         with recorder.span(self._name, "llm") as step:
             step.metadata["langgraph_node"] = "model"
             reply = await self._model.reply(
-                recorder.messages, request.tools if self._takes_tools else (), recorder.wait
+                recorder.messages, request.tools if self._takes_tools else (), recorder.wait, on_text=recorder.on_text
             )
             step.message, step.usage = recorder.add(reply.message), reply.usage
             if reply.problem:

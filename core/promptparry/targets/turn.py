@@ -41,6 +41,8 @@ class Turn:
     def saw_state(self, messages: object) -> None:
         """A graph's list of messages after a step."""
         self._said, self._ended_since = added(self.messages, to_messages(messages)), set()
+        if self.recorder.on_said:
+            self.recorder.on_said(self._said)
 
     def answered(self, returned: object) -> None:
         """From here on the agent's own word counts: a draft that its filter withheld was never said."""
