@@ -30,15 +30,29 @@ class DatasetEdits:
                 raise InputError(f"There is already a dataset named '{name}'.")
             return datasets.save(session, name, dataset or Dataset(), note)
 
-    def put_case(self, name: str, data: Mapping[str, Any], replacing: Case | None = None) -> Case:
-        """Add a case, given as a dataset file writes it, or put it in the place of another."""
+    def put_case(
+        self, name: str, data: Mapping[str, Any], replacing: Case | None = None, tools: Sequence[Tool] = ()
+    ) -> Case:
+        """Add a case, given as a dataset file writes it, or put it in the place of another.
+
+        Those of `tools` that the dataset lacks join it in the same version. A new name makes a dataset.
+        """
+        name = checked_name(name, "dataset")
         with located("The case"):
             case = Case.model_validate(data)
-        if case.id is None:
+        unnamed = case.id is None
+        if unnamed:
             case = case.but(id=Dataset.of([case.but(attack=None)]).cases[0].id)
         self._stored.validate([case], name)
-        note = f"{'Edited' if replacing else 'Added'} {case.id}"
-        self._edit(name, note, lambda old: Dataset.of(_put(old.cases, case, replacing), old.tools))
+
+        def put(old: Dataset) -> Dataset:
+            nonlocal case
+            if unnamed:
+                case = _beside_its_like(case, [other for other in old.cases if other != replacing])
+            lacking = [tool for tool in tools if all(tool.name != other.name for other in old.tools)]
+            return Dataset.of(_put(old.cases, case, replacing), [*old.tools, *lacking])
+
+        self._edit(name, lambda: f"{'Edited' if replacing else 'Added'} {case.id}", put)
         return case
 
     def duplicate_case(self, name: str, case: Case) -> Case:
@@ -108,10 +122,21 @@ class DatasetEdits:
 
         return self._edit(name, f"Added {case.id} from {experiment.name}", add)
 
-    def _edit(self, name: str, note: str, change: Callable[[Dataset], Dataset]) -> DatasetVersion:
+    def _edit(self, name: str, note: str | Callable[[], str], change: Callable[[Dataset], Dataset]) -> DatasetVersion:
+        """A `note` that depends on the change is a function."""
         with self._database.write() as session, located(name):
             latest = datasets.find(session, name)
-            return datasets.save(session, name, change(datasets.load(session, latest) if latest else Dataset()), note)
+            new = change(datasets.load(session, latest) if latest else Dataset())
+            return datasets.save(session, name, new, note() if callable(note) else note)
+
+
+def _beside_its_like(case: Case, others: Sequence[Case]) -> Case:
+    """An id that was made from the input is numbered where that input is there already, and joins its group."""
+    taken = {other.id: other for other in others}
+    if case.id not in taken:
+        return case
+    ids = (f"{case.id}-{number}" for number in itertools.count(2))
+    return case.but(id=next(id_ for id_ in ids if id_ not in taken), group=case.group or taken[case.id].cluster)
 
 
 def _place(items: Sequence[T], item: T) -> int:

@@ -1,26 +1,21 @@
 """Traces, whether an experiment or a chat made them, or another program sent them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from promptparry.domain.cases import Case, Tool
-from promptparry.domain.datasets import Dataset
 from promptparry.domain.errors import InputError, NotFoundError, located
 from promptparry.domain.loops import Loop, find_loops
 from promptparry.domain.text import clipped
 from promptparry.domain.trace_lists import ListedTrace, Source, TracePage, TraceSearch
 from promptparry.domain.trace_views import TraceComparison
 from promptparry.domain.traces import Trace
-from promptparry.domain.values import checked_name
 from promptparry.formats.documents import read_bytes
 from promptparry.formats.replay import to_pytest
 from promptparry.formats.runs.files import read_runs
 from promptparry.formats.runs.run import Run
-from promptparry.store import datasets, trace_lists, trace_runs, traces
+from promptparry.store import trace_lists, trace_runs, traces
 from promptparry.store.database import Database
-from promptparry.workspace.datasets import Datasets
 from promptparry.workspace.trace_intake import of_runs, store_runs, summarise
 
 REACH = 20_000
@@ -104,20 +99,6 @@ class Traces:
         with self._database.write() as session:
             traces.remove(session, [listed.id])
         self._load.cache_clear()
-
-    def save_case(self, stored: Datasets, name: str, data: Mapping[str, Any], tools: Sequence[Tool] = ()) -> Case:
-        """Add a case, and those of the tools that the dataset lacks, as one version. A new name makes a dataset."""
-        name = checked_name(name, "dataset")
-        with located("The case"):
-            case = Case.model_validate(data)
-        stored.validate([case], name)
-        with self._database.write() as session, located(name):
-            latest = datasets.find(session, name)
-            old = datasets.load(session, latest) if latest else Dataset()
-            lacking = [tool for tool in tools if all(tool.name != other.name for other in old.tools)]
-            new = Dataset.of([*old.cases, case], [*old.tools, *lacking])
-            datasets.save(session, name, new, f"Added {new.cases[-1].id} from a trace")
-        return new.cases[-1]
 
     def _page(self, search: TraceSearch, offset: int, limit: int | None, reach: int | None) -> TracePage:
         self._catch_up()
