@@ -24,10 +24,15 @@ async def time_limit(seconds: float) -> AsyncIterator[Callable[[float], None]]:
 
 
 async def execute(
-    target: Target, request: Request, repeat: int, seconds: float, on_fatal: Callable[[FatalError], None]
+    target: Target,
+    request: Request,
+    repeat: int,
+    seconds: float,
+    on_fatal: Callable[[FatalError], None],
+    recorder: Recorder | None = None,
 ) -> Trial:
     """However it ends, cancellation included, what was recorded so far is kept."""
-    recorder, started, error = Recorder(), time.monotonic(), None
+    recorder, started, error = recorder or Recorder(), time.monotonic(), None
     try:
         async with time_limit(seconds) as recorder.on_wait:
             status = await target.run(request, recorder)

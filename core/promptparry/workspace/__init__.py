@@ -9,6 +9,7 @@ from promptparry.domain.errors import InputError
 from promptparry.domain.settings import Settings
 from promptparry.store.backup import back_up
 from promptparry.store.database import Database
+from promptparry.workspace.chats import Chats
 from promptparry.workspace.comparisons import Comparisons
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.dataset_edits import DatasetEdits
@@ -54,6 +55,7 @@ class Workspace:
         self.reruns = Reruns(self.runs, planner, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments, self.comparisons)
         self.traces = Traces(self._database)
+        self.chats = Chats(self._database, self.home, self.prompts, self.datasets, self.connections, self.targets)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
         self.langsmith = LangSmith(self._database, self.home, self.prompts, self.datasets, self.experiments)
         add_example(self._database)
@@ -73,6 +75,7 @@ class Workspace:
         return file
 
     def close(self) -> None:
+        self.chats.close()
         self.jobs.close()
         self.langsmith.close()
         self._database.close()

@@ -29,6 +29,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "conversation",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("setup", sa.String(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("touched_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_conversation_touched_at", "conversation", ["touched_at"], unique=False)
+    op.create_table(
         "dataset_version",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -116,6 +126,17 @@ def upgrade() -> None:
     op.create_index("ix_trace_source", "trace", ["source", "started_at", "id"], unique=False)
     op.create_index("ix_trace_stale", "trace", ["stale"], unique=False)
     op.create_index("ix_trace_thread", "trace", ["thread_id", "started_at"], unique=False)
+    op.create_table(
+        "chat_turn",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("side", sa.Integer(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["conversation_id"], ["conversation.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("conversation_id", "number", "side"),
+    )
     op.create_table(
         "draft",
         sa.Column("name", sa.String(), nullable=False),

@@ -1,0 +1,237 @@
+"""Chats: conversations held by hand, which are kept with a trace for each turn."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from promptparry.domain.cases import Case, Tool
+from promptparry.domain.chats import ChatSetup, ChatTurn, Conversation, history
+from promptparry.domain.datasets import DatasetVersion
+from promptparry.domain.errors import InputError, NotFoundError
+from promptparry.domain.experiments import RunOptions
+from promptparry.domain.models import ModelSettings
+from promptparry.domain.protocols import Request
+from promptparry.domain.templates import fill, variables
+from promptparry.domain.text import clipped
+from promptparry.domain.traces import Trace
+from promptparry.engine.live import LiveTurn as LiveTurn
+from promptparry.engine.standby import Agent
+from promptparry.engine.switchboard import Switchboard
+from promptparry.formats.trace_cases import CaseDraft
+from promptparry.store import chats
+from promptparry.store.database import Database, Session
+from promptparry.targets import agentdojo
+from promptparry.workspace.connections import Connections
+from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.prompts import Prompts
+from promptparry.workspace.targets import Targets
+
+MAX_MESSAGE = 1_000_000
+
+
+@dataclass(frozen=True)
+class ChatState:
+    """A conversation as it stands."""
+
+    conversation: Conversation
+    rounds: Sequence[Sequence[ChatTurn]]
+    """For each message, the turn of each side."""
+    live: Mapping[str, LiveTurn]
+    """The turns that are being answered, by their ids."""
+
+    def side(self, side: int) -> list[ChatTurn]:
+        return [turns[side] for turns in self.rounds]
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A setup with all that it names looked up."""
+
+    agent: Agent
+    system_prompts: Sequence[str]
+    tools: tuple[Tool, ...]
+
+
+class Chats:
+    def __init__(
+        self,
+        database: Database,
+        home: Path,
+        prompts: Prompts,
+        datasets: Datasets,
+        connections: Connections,
+        targets: Targets,
+    ) -> None:
+        self._database, self._home, self._prompts, self._datasets = database, home, prompts, datasets
+        self._connections, self._targets = connections, targets
+        self._switchboard: Switchboard | None = None
+        self._lock = threading.Lock()
+        """Held from storing a turn until it is live, so that nobody takes it for abandoned."""
+
+    def recent(self, offset: int = 0, limit: int = 100) -> list[Conversation]:
+        with self._database.read() as session:
+            return chats.recent(session, offset, limit)
+
+    def get(self, conversation_id: str) -> ChatState:
+        with self._lock:
+            live = self._live()
+            with self._database.read() as session:
+                return _state(session, conversation_id, live)
+
+    def of_trace(self, trace_id: str) -> Conversation | None:
+        with self._database.read() as session:
+            return chats.of_trace(session, trace_id)
+
+    def toolboxes(self) -> list[DatasetVersion]:
+        """The datasets whose tools a chat can use. AgentDojo's work only within its own cases."""
+        return [each for each in self._datasets.latest() if each.tools and each.name not in agentdojo.DATASETS]
+
+    def agent(self, options: RunOptions) -> Agent:
+        return self._targets.resolve(options.target) if options.target else self._connections.model(options)
+
+    def system_prompts(self, setup: ChatSetup) -> list[str]:
+        """Of each side, with the variables filled."""
+        revisions = [self._prompts.get(label) for label in setup.revisions]
+        for revision in revisions:
+            if unfilled := [name for name in variables(revision.text) if not setup.vars.get(name)]:
+                named = ", ".join(f"{{{{{name}}}}}" for name in unfilled)
+                raise InputError(f"{revision.label} uses {named}. Give each variable a value, then send again.")
+        return [fill(revision.text, setup.vars) for revision in revisions]
+
+    def start(self, setup: ChatSetup, text: str) -> Conversation:
+        """A new conversation, with this as its first message. The replies come in the background."""
+        _check(text)
+        setup = self._pinned(setup)
+        ready = self._ready(setup)
+        with self._lock:
+            with self._database.write() as session:
+                conversation = chats.create(session, clipped(text.encode(errors="replace").decode()), setup)
+                turns = [chats.begin_turn(session, conversation.id, 1, side, text) for side in _sides(setup)]
+            self._answer(ChatState(conversation, [], {}), ready, turns)
+        return conversation
+
+    def send(self, conversation_id: str, text: str) -> None:
+        """To each side. The message is stored before any is asked."""
+        _check(text)
+        setup = self.get(conversation_id).conversation.setup
+        ready = self._ready(setup)
+        with self._lock:
+            live = self._live()
+            with self._database.write() as session:
+                state = _state(session, conversation_id, live)
+                if state.live:
+                    raise InputError("The last message is still being answered. Wait for that, or stop it.")
+                number = len(state.rounds) + 1
+                turns = [chats.begin_turn(session, conversation_id, number, side, text) for side in _sides(setup)]
+            self._answer(state, ready, turns)
+
+    def retry(self, conversation_id: str, turn_id: str) -> None:
+        """Ask one side the last message again, in the place of a reply that broke off, and of its trace."""
+        ready = self._ready(self.get(conversation_id).conversation.setup)
+        with self._lock:
+            live = self._live()
+            with self._database.write() as session:
+                state = _state(session, conversation_id, live)
+                old = next((turn for turn in state.rounds[-1] if turn.id == turn_id), None)
+                if old is None or not old.broke_off or old.id in state.live:
+                    raise InputError("Only the last message can be tried again, and only when its reply broke off.")
+                chats.remove_turn(session, old.id)
+                turn = chats.begin_turn(session, conversation_id, old.number, old.side, old.text)
+            self._answer(state, ready, [turn])
+
+    def stop(self, live: LiveTurn) -> None:
+        """What has come of the reply is kept."""
+        if self._switchboard:
+            self._switchboard.stop(live)
+
+    def delete(self, conversation_id: str) -> None:
+        """With its traces."""
+        with self._lock:
+            live = self._live()
+            with self._database.write() as session:
+                state = _state(session, conversation_id, live)
+                chats.remove(session, conversation_id)
+        for turn in state.live.values():
+            self.stop(turn)
+        for side in _sides(state.conversation.setup):
+            if self._switchboard:
+                self._switchboard.forget(state.conversation.thread_id(side))
+
+    def with_setup(self, draft: CaseDraft, trace_id: str) -> CaseDraft:
+        """A chat knows more than its trace: the variables, and every tool that was on offer, as it was defined."""
+        if (conversation := self.of_trace(trace_id)) is None:
+            return draft
+        setup = conversation.setup
+        data = draft.data | {"vars": setup.vars}
+        if setup.dataset is None:
+            return draft._replace(data=data | {"tool_results": data["tool_results"] | setup.tool_results})
+        # Simulated tools answer each call as they did in the chat, so no result needs fixing but the planted ones.
+        return CaseDraft(data | {"tool_results": setup.tool_results}, list(self._tools(setup)), [])
+
+    def close(self) -> None:
+        with self._lock:
+            switchboard, self._switchboard = self._switchboard, None
+        if switchboard:
+            switchboard.close()
+
+    def _pinned(self, setup: ChatSetup) -> ChatSetup:
+        """With nothing left that could mean another revision, version or connection tomorrow."""
+        options, agent = setup.options, self.agent(setup.options)
+        if setup.dataset and options.target:
+            raise InputError("Your own agent has its own tools, so it cannot be given a dataset's.")
+        if isinstance(agent, ModelSettings):
+            options = options.but(connection=agent.connection) if agent.connection else options.but(model=agent.model)
+        return setup.but(
+            revisions=tuple(self._prompts.get(reference).label for reference in setup.revisions),
+            dataset=self._datasets.get(setup.dataset).label if setup.dataset else None,
+            options=options,
+        )
+
+    def _ready(self, setup: ChatSetup) -> _Ready:
+        return _Ready(self.agent(setup.options), self.system_prompts(setup), self._tools(setup))
+
+    def _tools(self, setup: ChatSetup) -> tuple[Tool, ...]:
+        return self._datasets.get(setup.dataset).tools if setup.dataset else ()
+
+    def _live(self) -> Mapping[str, LiveTurn]:
+        """To be read before the database: a turn that is not here by then has been stored."""
+        return self._switchboard.live() if self._switchboard else {}
+
+    def _answer(self, state: ChatState, ready: _Ready, turns: Sequence[ChatTurn]) -> None:
+        self._switchboard = self._switchboard or Switchboard(self._home, self._keep)
+        conversation, setup = state.conversation, state.conversation.setup
+        for turn in turns:
+            given = {"id": "chat", "input": turn.text, "vars": setup.vars, "tool_results": setup.tool_results}
+            request = Request(
+                ready.system_prompts[turn.side],
+                Case.model_validate(given),
+                ready.tools,
+                conversation.thread_id(turn.side),
+                history(state.side(turn.side)[: turn.number - 1]),
+            )
+            self._switchboard.answer(LiveTurn(turn, request), ready.agent, setup.options)
+
+    def _keep(self, turn: ChatTurn, trace: Trace | None) -> None:
+        with self._database.write() as session:
+            chats.end_turn(session, turn, trace)
+
+
+def _sides(setup: ChatSetup) -> range:
+    return range(len(setup.revisions))
+
+
+def _check(text: str) -> None:
+    if not text.strip():
+        raise InputError("The message is empty.")
+    if len(text) > MAX_MESSAGE:
+        raise InputError(f"The message is longer than the limit of {MAX_MESSAGE:,} characters. Shorten it.")
+
+
+def _state(session: Session, conversation_id: str, live: Mapping[str, LiveTurn]) -> ChatState:
+    conversation = chats.find(session, conversation_id)
+    if conversation is None or conversation.id != conversation_id:
+        raise NotFoundError(f"There is no conversation '{clipped(conversation_id)}'. It may have been deleted.")
+    turns, width = chats.turns(session, conversation_id), len(conversation.setup.revisions)
+    rounds = [turns[start : start + width] for start in range(0, len(turns), width)]
+    return ChatState(conversation, rounds, {t.id: live[t.id] for t in turns if t.status is None and t.id in live})
