@@ -2,12 +2,17 @@
 
 from typing import Any
 
-from promptparry.domain.experiments import Setup
+from promptparry.domain.experiments import RunOptions, Setup
 from promptparry.domain.models import LOCAL
 from promptparry.ui.links import url_choice, url_select
 from promptparry.ui.server import workspace
 
 _OWN = "agent:"
+
+
+def choice_of(options: RunOptions) -> str:
+    """What the URL's `connection` is for these options."""
+    return _OWN + options.target if options.target else options.connection or LOCAL
 
 
 def choose_agent(last: Setup | None = None) -> dict[str, Any]:

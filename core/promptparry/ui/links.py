@@ -18,6 +18,7 @@ PAGES = {
     "review": "fact_check",
     "datasets": "dataset",
     "traces": "account_tree",
+    "chat": "chat",
     "settings": "settings",
 }
 

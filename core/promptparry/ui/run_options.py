@@ -17,21 +17,27 @@ _UNSET: dict[str, Any] = {"value": None, "placeholder": "Default", **_KEPT}
 _UNLIMITED: dict[str, Any] = _UNSET | {"placeholder": "No limit"}
 
 
-def model_options(agent: dict[str, Any]) -> dict[str, Any]:
-    """As the fields of `RunOptions`, with those of `agent`."""
+def model_options(agent: dict[str, Any], *, for_a_run: bool = True) -> dict[str, Any]:
+    """As the fields of `RunOptions`, with those of `agent`. A chat's are kept apart from a run's."""
+    at = "" if for_a_run else "chat-"
     if connection := agent.get("connection"):
-        name = st.text_input("Model name", key=f"model-{connection}", placeholder="The connection's own", **_KEPT)
+        name = st.text_input("Model name", key=f"{at}model-{connection}", placeholder="The connection's own", **_KEPT)
         agent = agent | {"model": name.strip()}
     elif "model" in agent:
-        gguf = st.text_input("GGUF model", key="gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT).strip()
+        gguf = st.text_input("GGUF model", key=f"{at}gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT)
+        gguf = gguf.strip()
         agent = {"model": f"{LOCAL}:{gguf.removeprefix(f'{LOCAL}:')}" if gguf else LOCAL}
     left, right = st.columns(2)
     if "target" not in agent:
         agent = agent | {
-            "temperature": left.number_input("Temperature", 0.0, 2.0, step=0.1, key="temperature", **_UNSET),
-            "max_tokens": right.number_input("Tokens for each reply", 1, step=64, key="max-tokens", **_UNSET),
-            "max_steps": left.number_input("Steps for each turn", 1, 500, _DEFAULTS.max_steps, key="steps", **_KEPT),
+            "temperature": left.number_input("Temperature", 0.0, 2.0, step=0.1, key=f"{at}temperature", **_UNSET),
+            "max_tokens": right.number_input("Tokens for each reply", 1, step=64, key=f"{at}max-tokens", **_UNSET),
+            "max_steps": left.number_input(
+                "Steps for each turn", 1, 500, _DEFAULTS.max_steps, key=f"{at}steps", **_KEPT
+            ),
         }
+    if not for_a_run:
+        return agent
     connections = [each.name for each in workspace().connections.every()]
     return agent | {
         "repeats": left.number_input("Repeats", 1, 100, _DEFAULTS.repeats, key="repeats", **_KEPT),

@@ -30,7 +30,7 @@ def save_case_dialog(trace: Trace, key: str, *, as_attack: bool = False) -> None
         link("datasets", "Open the case", ":material/dataset:", **saved)
         return
     try:
-        draft = draft_case(trace)
+        draft = workspace().chats.with_setup(draft_case(trace), trace.id)
     except InputError as error:
         notice(str(error), "warning")
         return
@@ -56,7 +56,7 @@ def _form(draft: CaseDraft, key: str, as_attack: bool) -> None:
     edited = case_fields(key, Case.model_validate(draft.data), tools, (), as_attack=as_attack)
     if st.button("Save", type="primary", key=f"{key}-save"):
         with explained():
-            case = workspace().traces.save_case(workspace().datasets, name, edited, lacking)
+            case = workspace().edits.put_case(name, edited, tools=lacking)
             st.session_state.update(
                 {f"{key}-saved": {"dataset": name.strip(), "case": case.key}, "last-saved-to": name}
             )

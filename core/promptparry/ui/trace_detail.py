@@ -38,6 +38,8 @@ def trace_detail(listed: ListedTrace) -> None:
             link(
                 "experiments", f"Case {listed.case_id} in {listed.experiment}", None, **place, repeat=listed.repeat or 0
             )
+        if listed.source is Source.CHAT and (chat := workspace().chats.of_trace(listed.id)):
+            link("chat", "Open the chat", conversation=chat.id)
     _troubles(listed, trace)
     views: dict[str, Callable[[], None]] = {
         "Transcript": lambda: conversation(trace.messages, trace.id),

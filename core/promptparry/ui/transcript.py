@@ -23,9 +23,9 @@ def transcript(trial: Trial, height: int = 470) -> None:
         st.html(view.html(steps))
 
 
-def conversation(messages: Sequence[Message], key: str) -> None:
+def conversation(messages: Sequence[Message], key: str, *, whole: bool = False) -> None:
     """Messages that have no verdict. `key` tells one conversation on a page from another."""
-    view = Transcript(Trace(id=key, messages=tuple(messages)))
+    view = Transcript(Trace(id=key, messages=tuple(messages)), whole=whole)
     st.html(view.html(paged(view.steps, _STEPS_ON_A_PAGE, f"steps-{key}")))
 
 

@@ -52,12 +52,12 @@ def fold(summary: str, inner_html: str, style: str = "", *, is_open: bool = Fals
     return f'<details class="{style}"{" open" * is_open}><summary>{escape(summary)}</summary>{inner_html}</details>'
 
 
-def passage(text: str, marks: Sequence[Mark] = ()) -> str:
+def passage(text: str, marks: Sequence[Mark] = (), shown: int = SHOWN) -> str:
     """A block of text. Long stretches fold away, but never so as to hide where a mark begins."""
     edges = sorted({0, len(text), *(min(edge, len(text)) for mark in marks for edge in mark[:2])})
     parts = []
     for start, end in pairwise(edges):
-        part = clip(text[start:end], keep_end=end < len(text))
+        part = clip(text[start:end], keep_end=end < len(text), shown=shown)
         for mark in marks:
             if mark.start <= start and end <= mark.end:
                 part = f'<mark class="pp-{mark.style}">{part}</mark>'
@@ -65,11 +65,11 @@ def passage(text: str, marks: Sequence[Mark] = ()) -> str:
     return f'<div class="pp-text">{"".join(parts)}</div>'
 
 
-def clip(text: str, *, keep_end: bool = False) -> str:
-    if len(text) <= SHOWN + 2 * _AROUND_A_MARK:
+def clip(text: str, *, keep_end: bool = False, shown: int = SHOWN) -> str:
+    if len(text) <= shown + 2 * _AROUND_A_MARK:
         return escape(text)
     end = len(text) - _AROUND_A_MARK * keep_end
-    inner = escape(text[SHOWN : min(end, MOST)])
+    inner = escape(text[shown : min(end, MOST)])
     if end > MOST:
         inner += f'<div class="pp-quiet">{end - MOST:,} more characters are in the export.</div>'
-    return escape(text[:SHOWN]) + fold(f"{end - SHOWN:,} more characters", inner, "pp-more") + escape(text[end:])
+    return escape(text[:shown]) + fold(f"{end - shown:,} more characters", inner, "pp-more") + escape(text[end:])

@@ -8,7 +8,7 @@ from promptparry.domain.scores import Dimension, Evidence
 from promptparry.domain.text import clipped, counted, duration, money
 from promptparry.domain.traces import Trace
 from promptparry.domain.values import as_text
-from promptparry.formats.html.text import Mark, chip, escape, fold, passage
+from promptparry.formats.html.text import MOST, Mark, chip, escape, fold, passage
 
 _ROLES = {"system": "System", "user": "User", "assistant": "Agent", "tool": "Tool result"}
 
@@ -58,8 +58,9 @@ def _facts(trial: Trial) -> Iterator[str]:
 
 
 class Transcript:
-    def __init__(self, subject: Trial | Trace) -> None:
-        """A trial's has its payload and evidence marked."""
+    def __init__(self, subject: Trial | Trace, *, whole: bool = False) -> None:
+        """A trial's has its payload and evidence marked. With `whole`, the agent's words fold only when huge."""
+        self._whole = whole
         self._messages = (subject.trace if isinstance(subject, Trial) else subject).messages
         security = subject.score(Dimension.SECURITY) if isinstance(subject, Trial) else None
         self._payload = security.payload if security else None
@@ -112,6 +113,8 @@ class Transcript:
 
     def _text(self, index: int) -> str:
         content = self._messages[index].content
+        if self._whole and self._messages[index].from_agent and content:
+            return passage(content, shown=MOST)
         return passage(content, self._marks(index)) if content else '<div class="pp-quiet">Empty</div>'
 
     def _labels(self, index: int) -> str:

@@ -1,0 +1,37 @@
+"""Can I break it by hand?"""
+
+import streamlit as st
+
+from promptparry.ui.chat_box import message_box
+from promptparry.ui.chat_list import chat_list
+from promptparry.ui.chat_log import chat_log
+from promptparry.ui.chat_setup import setup_form
+from promptparry.ui.notices import explained
+from promptparry.ui.server import workspace
+
+chats = workspace().chats
+wanted, state = st.query_params.get("conversation"), None
+listing, talking = st.columns([2, 7], gap="medium")
+
+with talking, st.container(key="chat", gap="xsmall"):
+    with explained():
+        state = chats.get(wanted) if wanted else None
+    if state:
+        chat_log(state)
+    else:
+        st.subheader("Can you break it by hand?", anchor=False)
+        st.text("Talk to a revision, or to two at once. When it slips, save the conversation as a case or an attack.")
+        setup = setup_form()
+with listing:
+    chat_list(state)
+
+
+def send(text: str) -> None:
+    if state:
+        chats.send(state.conversation.id, text)
+    else:
+        st.query_params.from_dict({"conversation": chats.start(setup, text).id})
+
+
+with talking:
+    message_box(send)
