@@ -218,7 +218,7 @@ def test_the_check_is_not_offered_in_forms():
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "agentdojo", None)
     assert not agentdojo.installed()
-    with pytest.raises(InputError, match=r"pip install 'promptparry\[agentdojo\]'"):
+    with pytest.raises(InputError, match=r"pip install -e '\.\[agentdojo\]'"):
         agentdojo.load_dataset("agentdojo-banking")
     with pytest.raises(FatalError, match="pip install"):
         agentdojo.prepare()

@@ -41,6 +41,8 @@ def trace_detail(listed: ListedTrace) -> None:
             )
         if trace.spans:
             push_traces_button([trace.id])
+        if listed.source is Source.CHAT and (chat := workspace().chats.of_trace(listed.id)):
+            link("chat", "Open the chat", conversation=chat.id)
     _troubles(listed, trace)
     views: dict[str, Callable[[], None]] = {
         "Transcript": lambda: conversation(trace.messages, trace.id),
