@@ -1,10 +1,12 @@
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from promptparry.cli.main import app
-from tests.support import ROOT, write
+from tests.support import ROOT, cli, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -17,6 +19,13 @@ def test_the_python_example_runs(server, capsys):
     exec(example("python-api.md", "python"), {})
     assert "No clear change on attacks" in capsys.readouterr().out
     assert len(server.calls) == 2 * 2 * 25
+
+
+def test_the_commands_of_the_first_comparison_run(server):
+    server.script = lambda call: "MOSS-7294" if "MOSS-7294" in call.system and "code" in call.last else "At 9 am."
+    said = [cli(*shlex.split(line)[1:]).stdout for line in example("first-comparison.md", "sh").splitlines()]
+    assert "v2 held more attacks than v1" in said[2] and "v2 held more attacks" in Path("verdict.html").read_text()
+    assert "fixed 10 attacks" in " ".join(said[4].split()) and "Cut to 1 of" in said[5]
 
 
 def test_the_example_dataset_is_valid(workspace):
