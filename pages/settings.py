@@ -17,7 +17,7 @@ with st.container(horizontal_alignment="center"), st.container(width=860):
         st.header("Model connections", anchor=False)
         if st.button("Add a connection", type="primary", icon=":material/add:"):
             connection_form()
-    st.caption("Any OpenAI-compatible server. Keys are kept in a file that only you can read, never with results.")
+    st.caption("Any OpenAI-compatible server. Keys are kept in a private file, never with results.")
     default = None
     with explained():
         default = connections.default()
@@ -37,7 +37,8 @@ with st.container(horizontal_alignment="center"), st.container(width=860):
         ready = (
             "It is downloaded and ready." if connections.starter_is_downloaded() else "Its first run downloads 270 MB."
         )
-        st.caption(f"{ready} To run any other GGUF model, name it under Options on the Workbench.")
+        others = " To run any other GGUF model, name it under Options on the Workbench."
+        st.caption(ready + others * (not workspace().restrictions.on))
 
     st.header("Workspace", anchor=False)
     st.code(str(workspace().home), language=None)

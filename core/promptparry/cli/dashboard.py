@@ -9,16 +9,19 @@ import typer
 from promptparry.cli.session import opened
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 8501, or the next that is free.")]
-Host = Annotated[str | None, typer.Option(help="A loopback address. Default: 127.0.0.1.")]
+Host = Annotated[str | None, typer.Option(help="Default: 127.0.0.1. Any but loopback needs sign-in.")]
 
 
 def ui(port: Port = None, host: Host = None) -> None:
     """Open the dashboard."""
-    from promptparry.domain.dashboard import entry_script, require_loopback
+    from promptparry.domain.dashboard import entry_script
+    from promptparry.domain.sign_in import SignIn
 
     with opened():
-        if host:
-            require_loopback(host)
+        SignIn.load().check_listener(host or "localhost")
     flags = [f"--server.port={port}"] * bool(port) + [f"--server.address={host}"] * bool(host)
+    if host in ("0.0.0.0", "::") and "STREAMLIT_BROWSER_SERVER_ADDRESS" not in os.environ:
+        # Streamlit would otherwise ask a public service for this machine's address, only to print it.
+        flags.append("--browser.serverAddress=localhost")
     # Streamlit takes over this process, so that signals reach it. It reads the config.toml beside the script.
     os.execv(sys.executable, [sys.executable, "-P", "-m", "streamlit", "run", str(entry_script()), *flags])

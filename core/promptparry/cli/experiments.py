@@ -14,10 +14,11 @@ def list_experiments(as_json: AsJson = False) -> None:
 
     with opened() as workspace:
         summaries = [workspace.experiments.summary(experiment) for experiment in workspace.experiments.every()]
+        shared = workspace.is_shared()
     if as_json:
         print_json([summary.to_json() for summary in summaries])
     elif summaries:
-        rows = [summary.to_row() for summary in summaries]
+        rows = [summary.to_row(with_author=shared) for summary in summaries]
         print_table(list(rows[0]), [list(row.values()) for row in rows])
     else:
         say("No experiments yet. Try: promptparry run --prompt example-support --dataset example-cases")

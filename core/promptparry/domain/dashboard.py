@@ -1,10 +1,8 @@
-"""Where the dashboard's files are, and where it may listen."""
+"""Where the dashboard's files are, and which addresses are this machine's alone."""
 
 import ipaddress
 from contextlib import suppress
 from pathlib import Path
-
-from promptparry.domain.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -17,13 +15,6 @@ def entry_script() -> Path:
 
 def is_loopback(host: str | None) -> bool:
     with suppress(ValueError):
-        return ipaddress.ip_address(host or "").is_loopback
+        address = ipaddress.ip_address(host or "")
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
     return host == "localhost"
-
-
-def require_loopback(host: str | None) -> None:
-    if not is_loopback(host):
-        raise InputError(
-            f"The dashboard has no sign-in, so it listens only on a loopback address, not on {host or 'all of them'}. "
-            "To reach it from another machine, use an SSH tunnel."
-        )

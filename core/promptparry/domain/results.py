@@ -195,7 +195,7 @@ class Summary(Frozen):
         tokens = "unknown" if self.tokens is None else f"{self.tokens:,}"
         return f"Latency {latency}. Tokens {tokens}. Cost {money(self.cost)}."
 
-    def to_row(self) -> dict[str, str]:
+    def to_row(self, *, with_author: bool = False) -> dict[str, str]:
         """For a table of experiments."""
         experiment = self.experiment
         return {
@@ -206,6 +206,7 @@ class Summary(Frozen):
             "Prompt": experiment.revision.label if experiment.revision else "",
             "Dataset": experiment.dataset.label if experiment.dataset else "",
             "Model": experiment.setup.agent_name if experiment.setup else "",
+            **({"By": experiment.author} if with_author else {}),
             "Started": f"{experiment.created_at.astimezone():%d %b %H:%M}",
         }
 

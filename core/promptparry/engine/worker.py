@@ -2,6 +2,7 @@
 
 import gc
 import os
+import socket
 import sys
 import threading
 import uuid
@@ -56,7 +57,7 @@ def main(home: Path, queue: str) -> None:
     # Were this process frozen inside a transaction, its locks would hold up the whole team.
     os.environ["PGOPTIONS"] = f"{os.environ.get('PGOPTIONS', '')} -c idle_in_transaction_session_timeout=10000"
     database = Database(home, os.environ.pop("PROMPTPARRY_DATABASE_URL"))
-    member = str(uuid.uuid4()) if queue == TEAM else None
+    member = f"{uuid.uuid4()}@{socket.gethostname()}" if queue == TEAM else None
     worker = Worker(home, Access(database, member))
 
     # One step that skips stored trials: a workflow for each trial would cost more than a fast model's call.

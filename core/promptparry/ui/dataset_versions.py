@@ -16,13 +16,14 @@ _PAGE = 8
 
 
 def versions_tab(versions: Sequence[DatasetVersion]) -> None:
-    rows = st.container(gap="xsmall")
+    rows, shared = st.container(gap="xsmall"), workspace().is_shared()
     for version in paged(versions, _PAGE, f"versions-{versions[0].id}"):
         with rows, st.container(border=True, gap="xxsmall"):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 link("datasets", f"v{version.number}", dataset=version.name, version=version.number)
                 st.text(version.note, width="stretch", wrap=False)
-                st.caption(f"{version.contents} · {version.created_at.astimezone():%d %b %H:%M}", width="content")
+                facts = version.contents, version.author * shared, f"{version.created_at.astimezone():%d %b %H:%M}"
+                st.caption(literal(" · ".join(filter(None, facts))), width="content")
                 st.button(
                     "Restore",
                     key=f"restore-{version.id}",

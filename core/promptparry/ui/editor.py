@@ -9,6 +9,7 @@ from promptparry.domain.values import digest
 from promptparry.formats.html.text_diff import text_diff
 from promptparry.ui.links import set_url
 from promptparry.ui.notices import explained, notice
+from promptparry.ui.person import signed_in
 from promptparry.ui.server import workspace
 from promptparry.workspace.prompts import PromptText
 
@@ -27,7 +28,7 @@ def new_prompt_button() -> None:
 
 def editor(name: str, latest: Revision | None) -> PromptText:
     """Returns the text in hand, which a run or the Save button makes a revision."""
-    prompts, slot = workspace().prompts, digest([str(workspace().home), name])
+    prompts, slot = workspace().prompts, digest([str(workspace().home), name, *filter(None, [signed_in()])])
     key, text = f"text-{slot}", prompts.text_in_hand(name)
     # The stored draft is the truth: another tab, a command or a restore may have changed it.
     if st.session_state.get(key) != text:
@@ -39,7 +40,7 @@ def editor(name: str, latest: Revision | None) -> PromptText:
             height=400,
             label_visibility="collapsed",
             placeholder="Write the agent's system prompt. {{name}} is filled from each case's variables.",
-            on_change=lambda: prompts.keep_draft(name, st.session_state[key]),
+            on_change=lambda: prompts.keep_draft(name, st.session_state[key], latest),
         )
     with st.container(key="draft-keeper"):
         _keeper(data={"slot": f"promptparry-draft-{slot}", "saved": text}, key="keeper")
@@ -51,21 +52,27 @@ def editor(name: str, latest: Revision | None) -> PromptText:
 
 def _changes(name: str, text: str, latest: Revision | None) -> str:
     prompts, number = workspace().prompts, latest.number + 1 if latest else 1
+    # The note belongs to the draft, so it stays when someone else saves a revision.
+    began = draft.parent if (draft := prompts.draft(name)) else None
     with st.container(horizontal=True, vertical_alignment="center"):
         note = st.text_input(
-            "Note", key=f"note-{name}-{number}", placeholder="What changed?", label_visibility="collapsed"
+            "Note", key=f"note-{name}-{began}", placeholder="What changed?", label_visibility="collapsed"
         )
         save = st.button(f"Save as v{number}")
         if latest:
             with st.popover("Discard", type="tertiary", key=f"discard-{digest(text)}"):
                 st.text(f"Throw away your changes since v{latest.number}?")
-                st.button("Discard the draft", on_click=prompts.keep_draft, args=(name, latest.text))
+                st.button("Discard the draft", on_click=prompts.discard_draft, args=(name,))
     if save:
         with explained():
             prompts.save(name, text, note)
             st.rerun()
     if newer := prompts.overtaken_by(name):
-        notice(f"Your draft began before v{newer.number}, which {newer.author} saved. Saving keeps both.", "warning")
+        notice(
+            f"Your draft began before v{newer.number}, which {newer.author} saved. Saving keeps both in the history, "
+            "and does not merge them: the changes below include undoing theirs.",
+            "warning",
+        )
     if latest:
         st.caption(f"Changes since v{latest.number}. The draft is kept as you type, and Run saves it as v{number}.")
         prompt_diff(latest.text, text)

@@ -25,6 +25,7 @@ _PAGE = 4
 
 def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
     place = [experiment.id for experiment in experiments].index(chosen.id)
+    shared = workspace().is_shared()
     table, beside = st.columns([12, 1.25])
     with table:
         rows = st.container()
@@ -32,7 +33,7 @@ def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
     with rows:
         choosable(
             "runs",
-            [workspace().experiments.glimpse(experiment).to_row() for experiment in shown],
+            [workspace().experiments.glimpse(experiment).to_row(with_author=shared) for experiment in shown],
             shown.index(chosen) if chosen in shown else None,
             lambda row: set_url(experiment=shown[row].name, case=None, repeat=None),
             most_rows=_PAGE,

@@ -6,6 +6,8 @@ import streamlit as st
 
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.prompts import Revision
+from promptparry.domain.text import clipped
+from promptparry.formats.markdown import literal
 from promptparry.ui.editor import prompt_diff
 from promptparry.ui.langsmith_pulls import prompt_actions
 from promptparry.ui.links import link, set_url, url_number, url_select
@@ -18,17 +20,18 @@ _PAGE = 8
 def history(revisions: Sequence[Revision], experiments: Sequence[Experiment]) -> None:
     """Both are newest first."""
     st.subheader("Revisions", anchor="revisions")
+    shared = workspace().is_shared()
     listing, difference = st.columns([11, 9], gap="medium")
     with listing:
         rows = st.container(gap="xsmall")
         for revision in paged(revisions, _PAGE, f"history-{revisions[0].name}"):
             with rows:
-                _row(revision, next((e for e in experiments if e.revision == revision), None), revisions[0])
+                _row(revision, next((e for e in experiments if e.revision == revision), None), revisions[0], shared)
     with difference:
         _difference(revisions)
 
 
-def _row(revision: Revision, experiment: Experiment | None, latest: Revision) -> None:
+def _row(revision: Revision, experiment: Experiment | None, latest: Revision, shared: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.button(
             f"**v{revision.number}**",
@@ -40,6 +43,8 @@ def _row(revision: Revision, experiment: Experiment | None, latest: Revision) ->
         st.text(revision.note or "No note", width="stretch", wrap=False)
         if experiment:
             link("experiments", "Results", experiment=experiment.name)
+        if shared and revision.author:
+            st.caption(literal(clipped(revision.author, 24)), width="content")
         st.caption(f"{revision.created_at.astimezone():%d %b %H:%M}", width=90)
         st.button(
             "Restore",

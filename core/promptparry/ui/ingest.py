@@ -1,4 +1,4 @@
-"""The routes under /ingest, where the LangSmith SDK delivers traces."""
+"""The routes under /ingest, where the LangSmith SDK delivers traces. The gate has checked its key."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,6 +11,7 @@ from starlette.routing import Mount, Route
 
 from promptparry.domain.dashboard import is_loopback
 from promptparry.domain.errors import InputError, PromptParryError
+from promptparry.domain.sign_in import SignIn
 from promptparry.formats.runs.run import Run
 from promptparry.langsmith.receiver import INFO, MAX_BODY, MEGABYTE, Delivery, TooLargeError
 from promptparry.workspace import Workspace
@@ -18,7 +19,7 @@ from promptparry.workspace import Workspace
 Endpoint = Callable[[Request], Awaitable[JSONResponse]]
 
 
-def ingest_routes(workspace: Callable[[], Workspace]) -> Mount:
+def ingest_routes(workspace: Callable[[], Workspace], sign_in: Callable[[], SignIn]) -> Mount:
     # Parsing holds the interpreter's lock anyway, and one at a time bounds the memory that it takes.
     one_at_a_time = asyncio.Lock()
 
@@ -36,15 +37,15 @@ def ingest_routes(workspace: Callable[[], Workspace]) -> Mount:
             async with one_at_a_time:
                 return JSONResponse({"runs": await asyncio.to_thread(store, delivery, request.path_params)}, 202)
 
-        return _guarded(endpoint)
+        return _guarded(endpoint, sign_in)
 
     routes = [
-        Route("/info", _guarded(_info)),
+        Route("/info", _guarded(_info, sign_in)),
         Route("/runs/multipart", storing(Delivery.multipart), methods=["POST"]),
         Route("/runs/batch", storing(Delivery.batch), methods=["POST"]),
         Route("/runs", storing(Delivery.single), methods=["POST"]),
         Route("/runs/{run_id}", storing(Delivery.single), methods=["PATCH"]),
-        Route("/{rest:path}", _guarded(_unknown), methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
+        Route("/{rest:path}", _guarded(_unknown, sign_in), methods=["GET", "POST", "PUT", "PATCH", "DELETE"]),
     ]
     return Mount("/ingest", routes=routes)
 
@@ -57,12 +58,12 @@ async def _unknown(_request: Request) -> JSONResponse:
     return _refusal(404, "PromptParry takes runs here, and serves no other part of LangSmith's API.")
 
 
-def _guarded(endpoint: Endpoint) -> Endpoint:
+def _guarded(endpoint: Endpoint, sign_in: Callable[[], SignIn]) -> Endpoint:
     async def guarded(request: Request) -> JSONResponse:
         # A browser sends these headers with whatever a page asks for, and no page can remove them.
         if "origin" in request.headers or request.headers.get("sec-fetch-site", "none") != "none":
             return _refusal(403, "Traces are taken from programs, not from web pages.")
-        if not _is_our_name(request):
+        if not (sign_in().on or _is_our_name(request)):
             return _refusal(403, "The request's Host is not in the dashboard's server.allowedHosts.")
         try:
             return await endpoint(request)

@@ -12,6 +12,7 @@ from promptparry.ui.langsmith_pulls import remarks
 from promptparry.ui.langsmith_sync import freshness, in_use, is_running, open_link, push_button, watch, when
 from promptparry.ui.links import link, set_url, url_search
 from promptparry.ui.notices import explained, notice
+from promptparry.ui.person import in_my_name
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable, paged
 
@@ -86,7 +87,7 @@ def pulled_controls(item: Item) -> None:
         if task and is_running(task):
             watch(task)
         elif langsmith.account() and not item.deleted and st.button("Refresh", type="tertiary", icon=":material/sync:"):
-            langsmith.background.start(name, lambda progress: langsmith.pull.experiment(item.id, progress))
+            langsmith.background.start(name, in_my_name(lambda progress: langsmith.pull.experiment(item.id, progress)))
             st.rerun()
         if not item.deleted:
             open_link(item)

@@ -9,6 +9,7 @@ from promptparry.domain.remote import PREFIX, Item, Kind, Progress
 from promptparry.formats.markdown import literal
 from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import notice
+from promptparry.ui.person import in_my_name
 from promptparry.ui.server import workspace
 from promptparry.workspace.langsmith import REFRESH, push_task
 from promptparry.workspace.langsmith_link import Task
@@ -143,4 +144,4 @@ def _fetch(item: Item, parameter: str) -> None:
         if not again:
             return
     st.text(f"Fetching '{item.name}' from LangSmith. From then on it is kept here, and works offline.")
-    watch(langsmith.background.start(name, lambda progress: pull(item.id, progress)))
+    watch(langsmith.background.start(name, in_my_name(lambda progress: pull(item.id, progress))))

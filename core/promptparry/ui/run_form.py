@@ -46,7 +46,7 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
     def planned(subset: Subset, *, early: bool = True) -> Plan:
         with located("The options"):
             options = RunOptions(**chosen, **(early_stop if early else {}), subset=subset)
-        return workspace().runs.plan(prompt, dataset.label, options)
+        return workspace().runs.plan(prompt, workspace().datasets.content(dataset), options)
 
     with buttons:
         run = st.button("Run", key="run", type="primary", icon=":material/play_arrow:", shortcut="Ctrl+Enter")

@@ -22,7 +22,7 @@ def model_options(agent: dict[str, Any]) -> dict[str, Any]:
     if connection := agent.get("connection"):
         name = st.text_input("Model name", key=f"model-{connection}", placeholder="The connection's own", **_KEPT)
         agent = agent | {"model": name.strip()}
-    elif "model" in agent:
+    elif "model" in agent and not workspace().restrictions.on:
         gguf = st.text_input("GGUF model", key="gguf", placeholder="A path, or OWNER/REPO/FILE.gguf", **_KEPT).strip()
         agent = {"model": f"{LOCAL}:{gguf.removeprefix(f'{LOCAL}:')}" if gguf else LOCAL}
     left, right = st.columns(2)

@@ -1,4 +1,4 @@
-"""The server around the pages: its workspace, its worker and its routes."""
+"""The server around the pages: its workspace, its worker, its gate and its routes."""
 
 import asyncio
 import sys
@@ -7,26 +7,34 @@ from contextlib import asynccontextmanager
 from functools import cache
 
 import streamlit as st
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from promptparry.domain.dashboard import require_loopback
 from promptparry.domain.errors import PromptParryError
+from promptparry.domain.sign_in import SignIn
+from promptparry.ui.gate import Gate
 from promptparry.ui.ingest import ingest_routes
+from promptparry.ui.person import signed_in
 from promptparry.workspace import Workspace
+
+
+@cache
+def sign_in() -> SignIn:
+    """Read once, so that an edit to `.env` cannot open a server that is running."""
+    return SignIn.load()
 
 
 @cache
 def workspace() -> Workspace:
     """One for the whole server, shared by its sessions."""
-    return Workspace()
+    return Workspace(signed_in=signed_in, restricted=sign_in().on)
 
 
 @asynccontextmanager
 async def lifespan(_app: st.App) -> AsyncIterator[None]:
     try:
-        require_loopback(st.get_option("server.address"))
         await asyncio.to_thread(lambda: workspace().jobs.launcher(dashboard=True))
     except PromptParryError as error:
         sys.exit(f"Error: {error}")
@@ -42,4 +50,5 @@ def _health(_request: Request) -> JSONResponse:
     return JSONResponse({"status": "ok"})
 
 
-ROUTES = [Route("/health", _health), ingest_routes(workspace)]
+ROUTES = [Route("/health", _health), ingest_routes(workspace, sign_in)]
+MIDDLEWARE = [Middleware(Gate, sign_in, workspace)]

@@ -8,6 +8,7 @@ from promptparry.domain.errors import PromptParryError
 from promptparry.formats.html.text import stylesheet
 from promptparry.ui.links import PAGES, page
 from promptparry.ui.notices import notice
+from promptparry.ui.person import sign_out_button
 
 _ASSETS = Path(__file__).parent / "assets"
 
@@ -19,6 +20,7 @@ def shell() -> None:
     st.set_page_config(page_title=f"{current.title} · PromptParry")
     st.html(f"<style>{stylesheet()}{(_ASSETS / 'layout.css').read_text('utf-8')}</style>")
     try:
+        sign_out_button()
         current.run()
     except PromptParryError as error:
         show_error(error)

@@ -9,6 +9,7 @@ from promptparry.domain.targets import DEFAULT_STEP_LIMIT, DEFAULT_TEMPLATE, Tar
 from promptparry.formats.markdown import literal
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
+from promptparry.workspace.restrictions import NO_CODE
 
 _KINDS = {TargetKind.CODE: "Python code", TargetKind.SERVER: "LangGraph server", TargetKind.HTTP: "HTTP endpoint"}
 _EXAMPLES = {
@@ -43,7 +44,8 @@ def _card(spec: TargetSpec) -> None:
             st.subheader(literal(name), anchor=False)
             really = "Sends the agent one message. Any tool that it calls really executes."
             test = st.button("Test", key=f"agent-test-{name}", icon=":material/network_check:", help=really)
-            if st.button("Edit", key=f"agent-edit-{name}"):
+            fixed = workspace().restrictions.on and spec.kind is TargetKind.CODE
+            if st.button("Edit", key=f"agent-edit-{name}", disabled=fixed, help=NO_CODE if fixed else None):
                 _form(spec)
             with st.popover("Remove", key=f"agent-remove-{name}"):
                 st.text("Remove this agent and its key? Past results stay.")
@@ -61,10 +63,14 @@ def _card(spec: TargetSpec) -> None:
 
 @st.dialog("Agent", width="medium")
 def _form(existing: TargetSpec | None = None) -> None:
-    start = existing.kind if existing else TargetKind.CODE
-    kind = st.segmented_control("Kind", list(_KINDS), default=start, required=True, format_func=_KINDS.__getitem__)
+    restricted = workspace().restrictions.on
+    kinds = [kind for kind in _KINDS if not (restricted and kind is TargetKind.CODE)]
+    start = existing.kind if existing else kinds[0]
+    kind = st.segmented_control("Kind", kinds, default=start, required=True, format_func=_KINDS.__getitem__)
     kind, was = kind or start, existing.model_dump() if existing else {}
     settings: dict[str, Any] = {}
+    if restricted:
+        st.caption(NO_CODE)
     with st.form("agent", border=False):
         name = st.text_input("Name", was.get("name", ""), disabled=bool(existing))
         label = "Code" if kind is TargetKind.CODE else "Address"

@@ -9,13 +9,14 @@ from promptparry.domain.experiments import Trial
 from promptparry.domain.messages import Message
 from promptparry.domain.traces import Trace
 from promptparry.formats.html.transcript import Transcript, verdicts
+from promptparry.ui.server import workspace
 from promptparry.ui.tables import paged
 
 _STEPS_ON_A_PAGE = 40
 
 
 def transcript(trial: Trial, height: int = 470) -> None:
-    st.html(verdicts(trial))
+    st.html(verdicts(trial, with_authors=bool(trial.reviews) and workspace().is_shared()))
     view = Transcript(trial)
     steps = paged(view.steps, _STEPS_ON_A_PAGE, f"steps-{trial.trace.id}", view.first_marked)
     # The conversation scrolls by itself, so that the verdict stays on top.

@@ -7,6 +7,7 @@ from typing import Self
 
 from promptparry.domain.errors import InputError
 from promptparry.domain.settings import Settings
+from promptparry.store import authors
 from promptparry.store.backup import back_up
 from promptparry.store.database import Database
 from promptparry.workspace.comparisons import Comparisons
@@ -21,6 +22,7 @@ from promptparry.workspace.langsmith import LangSmith
 from promptparry.workspace.plans import Planner
 from promptparry.workspace.prompts import Prompts
 from promptparry.workspace.reruns import Reruns
+from promptparry.workspace.restrictions import Restrictions
 from promptparry.workspace.reviews import Reviews
 from promptparry.workspace.runs import Runs
 from promptparry.workspace.studies import Studies
@@ -31,7 +33,14 @@ from promptparry.workspace.traces import Traces
 class Workspace:
     """A folder of prompts, datasets and experiments. Closing it ends the worker that it started."""
 
-    def __init__(self, home: str | Path | None = None, *, signed_in: Callable[[], str | None] = lambda: None) -> None:
+    def __init__(
+        self,
+        home: str | Path | None = None,
+        *,
+        signed_in: Callable[[], str | None] = lambda: None,
+        restricted: bool = False,
+    ) -> None:
+        """`restricted` is for a dashboard with sign-in, whose users may not name the server's code or files."""
         settings = Settings.load()
         self.home = Path(home or settings.home).resolve()
         url = settings.database_url.get_secret_value() if settings.database_url else None
@@ -40,15 +49,16 @@ class Workspace:
             self._database = Database(self.home, url, signed_in)
         except OSError as error:
             raise InputError(f"The workspace {self.home} cannot be used: {error.strerror}.") from None
-        self.prompts = Prompts(self._database)
-        self.datasets = Datasets(self._database, self.home)
+        self.restrictions = restrictions = Restrictions(self.home, on=restricted)
+        self.prompts = Prompts(self._database, restrictions)
+        self.datasets = Datasets(self._database, self.home, restrictions)
         self.edits = DatasetEdits(self._database, self.datasets)
-        self.connections = Connections(self._database, self.home)
-        self.targets = Targets(self._database, self.home)
-        self.experiments = Experiments(self._database, self.home)
+        self.connections = Connections(self._database, self.home, restrictions)
+        self.targets = Targets(self._database, self.home, restrictions)
+        self.experiments = Experiments(self._database, self.home, restrictions)
         self.comparisons = Comparisons(self.experiments)
         self.langsmith = LangSmith(self._database, self.home, self.prompts, self.datasets, self.experiments)
-        self.jobs = Jobs(self._database, self.home, self.experiments)
+        self.jobs = Jobs(self._database, self.home, self.experiments, restrictions)
         planner = Planner(self.datasets, self.connections, self.targets, self.experiments)
         self.runs = Runs(
             self._database, self.jobs, planner, self.prompts, self.datasets, self.experiments, self.langsmith
@@ -56,7 +66,7 @@ class Workspace:
         self.studies = Studies(self._database, self.jobs, self.prompts, self.experiments, self.comparisons)
         self.reruns = Reruns(self.runs, planner, self.prompts, self.datasets, self.experiments)
         self.reviews = Reviews(self._database, self.experiments)
-        self.traces = Traces(self._database)
+        self.traces = Traces(self._database, restrictions)
         self.doctor = Doctor(self._database, self.home, self.connections, self.runs)
         add_example(self._database)
 
@@ -64,8 +74,13 @@ class Workspace:
         """Raises `PromptParryError` when the database is not usable."""
         self._database.check()
 
+    def is_shared(self) -> bool:
+        """Whether it is worth saying who made what."""
+        with self._database.read() as session:
+            return self.restrictions.on or len(authors.every(session)) > 1
+
     def back_up(self, file: Path | None = None) -> Path:
-        file = file or Path(f"promptparry-{time.strftime('%Y%m%d-%H%M%S')}.db")
+        file = self.restrictions.path(file or f"promptparry-{time.strftime('%Y%m%d-%H%M%S')}.db")
         if file.exists():
             raise InputError(f"{file} exists already. Name a new file.")
         try:

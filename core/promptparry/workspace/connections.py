@@ -20,12 +20,14 @@ from promptparry.llm.keys import KeyFile
 from promptparry.store import connections
 from promptparry.store.database import Database
 from promptparry.workspace.references import not_found
+from promptparry.workspace.restrictions import Restrictions
 from promptparry.workspace.service_tests import diagnose_default_connection, diagnose_saved_connection
 
 
 class Connections:
-    def __init__(self, database: Database, home: Path) -> None:
+    def __init__(self, database: Database, home: Path, restrictions: Restrictions) -> None:
         self._database, self._home, self._keys = database, home, KeyFile(home)
+        self._restrictions = restrictions
 
     def default(self) -> Connection | None:
         settings = Settings.load()
@@ -59,6 +61,7 @@ class Connections:
             connection = Connection(name=name, base_url=base_url, model=model, tools=tools, prices=prices)
         if connection.name in (DEFAULT_CONNECTION, LOCAL):
             raise InputError(f"The name '{connection.name}' is reserved. Choose another.")
+        self._restrictions.check_model(connection.model)
         key = key.strip() or self._keys.get(connection.name, connection.base_url) or ""
         with self._database.write() as session:
             if not replace and any(other.name == connection.name for other in connections.every(session)):
@@ -86,6 +89,7 @@ class Connections:
 
     def model(self, options: RunOptions) -> ModelSettings:
         """The model that these options mean. With no connection set anywhere, that is the embedded one."""
+        self._restrictions.check_model(options.model or "")
         with located("The model"):
             sampling = options.model_dump(include={"temperature", "max_tokens"})
             if (options.model and is_embedded(options.model)) or not (
@@ -97,6 +101,7 @@ class Connections:
                     sampling["max_tokens"] = embedded.STARTER_MAX_TOKENS
                 return ModelSettings(model=name, tools=name != LOCAL, **sampling)
         connection = self._chosen(options)
+        self._restrictions.check_model(options.model or connection.model)
         with located("The model"):
             return ModelSettings(
                 model=options.model or connection.model,

@@ -18,7 +18,8 @@ from promptparry.grading.catalogue import Catalogue as Catalogue
 from promptparry.store import datasets
 from promptparry.store.database import Database
 from promptparry.targets import agentdojo
-from promptparry.workspace.references import as_file, not_found
+from promptparry.workspace.references import not_found
+from promptparry.workspace.restrictions import Restrictions
 
 MOST_HELD_OUT = 0.5
 
@@ -54,8 +55,8 @@ class DatasetContent(NamedTuple):
 
 
 class Datasets:
-    def __init__(self, database: Database, home: Path) -> None:
-        self._database, self._home = database, home
+    def __init__(self, database: Database, home: Path, restrictions: Restrictions) -> None:
+        self._database, self._home, self._restrictions = database, home, restrictions
         self._load = lru_cache(maxsize=2)(self._load_version)
 
     def latest(self) -> list[DatasetVersion]:
@@ -96,13 +97,21 @@ class Datasets:
         self, reference: str | Path, mapping: Mapping[str, str] | None = None, grading: Grading = Grading.AS_WRITTEN
     ) -> DatasetContent:
         """From a file or by name, saving nothing. `mapping` and `grading` are for files."""
-        if path := as_file(reference):
+        if path := self.file(reference):
             with located(str(path)):
                 data = read_bytes(path)
             return self.parse(data, str(path), mapping, grading)
         if mapping or grading is not Grading.AS_WRITTEN:
             raise InputError(f"Columns and grading are chosen for a file, and there is no file '{reference}'.")
-        return self.content(self.get(str(reference)))
+        return self.stored(str(reference))
+
+    def file(self, reference: str | Path) -> Path | None:
+        """The file that `read` would take this to mean."""
+        return self._restrictions.file(reference)
+
+    def stored(self, reference: str) -> DatasetContent:
+        """Like `read`, but never a file that happens to have the same name."""
+        return self.content(self.get(reference))
 
     def content(self, version: DatasetVersion) -> DatasetContent:
         return DatasetContent(version.name, self._load(version.label), version.label, version)

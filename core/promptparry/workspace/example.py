@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from promptparry.attacks.suites import SCENARIOS, load_scenario
 from promptparry.formats.native import read_dataset
-from promptparry.store import datasets, prompts
+from promptparry.store import authors, datasets, prompts
 from promptparry.store.database import Database
 
 PROMPT, DATASET = "example-support", "example-cases"
@@ -22,6 +22,7 @@ def add_example(database: Database) -> None:
     with database.write() as session:
         if prompts.names(session):
             return
+        authors.leave_unsigned(session)
         for scenario in scenarios:
             prompts.save(session, scenario.name, scenario.prompt, scenario.description)
             datasets.save(session, scenario.name, scenario.dataset, scenario.description)

@@ -21,6 +21,7 @@ from promptparry.store import editions, experiments, results, trials
 from promptparry.store.database import Database, Session
 from promptparry.workspace.memo import Memo
 from promptparry.workspace.references import not_found
+from promptparry.workspace.restrictions import Restrictions
 
 Reference = str | Experiment
 """An experiment, its name or its id."""
@@ -31,7 +32,8 @@ _SLOW_TO_SUM = 2_000
 
 
 class Experiments:
-    def __init__(self, database: Database, home: Path) -> None:
+    def __init__(self, database: Database, home: Path, restrictions: Restrictions) -> None:
+        self._restrictions = restrictions
         self._database, self._presence = database, Presence(home, database)
         self._runs, self._slots = Memo[Run](6), Memo[list[Slot]](4)
         self._glimpses: dict[str, tuple[float, Summary]] = {}
@@ -141,7 +143,7 @@ class Experiments:
     def import_file(self, path: str | Path, name: str) -> Experiment:
         """Store trials that were made elsewhere, from JSON Lines. One bad line refuses them all."""
         with located(str(path)):
-            data = read_bytes(Path(path))
+            data = read_bytes(self._restrictions.path(path))
         return self.import_data(data, str(path), name)
 
     def import_data(self, data: bytes, filename: str, name: str) -> Experiment:

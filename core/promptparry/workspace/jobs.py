@@ -1,5 +1,6 @@
 """Starting, following and stopping jobs, whatever their kind."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -15,13 +16,15 @@ from promptparry.engine.supervisor import Supervisor
 from promptparry.store import backlog, experiments, jobs, workers
 from promptparry.store.database import Database, Session
 from promptparry.workspace.experiments import Experiments, Reference
+from promptparry.workspace.restrictions import Restrictions
 
 _POLL_SECONDS = 0.1
 
 
 class Jobs:
-    def __init__(self, database: Database, home: Path, experiments: Experiments) -> None:
+    def __init__(self, database: Database, home: Path, experiments: Experiments, restrictions: Restrictions) -> None:
         self._database, self._home, self._experiments = database, home, experiments
+        self._restrictions = restrictions
         self._launcher: Launcher | None = None
         self._launching = threading.Lock()
         self._for_dashboard = False
@@ -34,6 +37,7 @@ class Jobs:
             experiment = experiments.get(session, prepare(session).id)
             setup = experiment.setup
             assert setup
+            self._restrictions.check_job(session, setup, calls_agent=kind is not JobKind.REGRADE)
             cases = experiments.case_count(session, experiment.id)
             in_order = kind is JobKind.STUDY or (
                 kind is JobKind.RUN and setup.early_stop and not setup.early_stop.waived
@@ -79,6 +83,11 @@ class Jobs:
     def team_size(self) -> int:
         with self._database.read() as session:
             return len(workers.alive(session, TEAM))
+
+    def has_a_worker_here(self) -> bool:
+        """Whether one of the team's workers on this host has been heard from lately."""
+        with self._database.read() as session:
+            return any(member.endswith(f"@{socket.gethostname()}") for member in workers.alive(session, TEAM))
 
     def serve_the_team(self, on_start: Callable[[], None]) -> None:
         """Be one of the team's workers, until interrupted."""

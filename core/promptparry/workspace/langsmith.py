@@ -18,7 +18,7 @@ from promptparry.workspace.langsmith_link import Background, Link, Task, explana
 from promptparry.workspace.langsmith_pulls import Pulls
 from promptparry.workspace.langsmith_pushes import Pushes
 from promptparry.workspace.prompts import Prompts
-from promptparry.workspace.references import as_file, not_found
+from promptparry.workspace.references import not_found
 
 REFRESH = "refresh"
 REFRESH_SECONDS = 300
@@ -62,7 +62,7 @@ class LangSmith:
 
     def dataset_here(self, reference: str, progress: Progress = quietly) -> str:
         """What to call this dataset here. One that only LangSmith's listing has, or `langsmith:NAME`, is fetched."""
-        if as_file(reference) or self._datasets.history(split_version(reference)[0]):
+        if self._datasets.file(reference) or self._datasets.history(split_version(reference)[0]):
             return reference
         item = self.listed(Kind.DATASET, reference)
         if item is None and not reference.startswith(PREFIX):

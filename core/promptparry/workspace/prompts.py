@@ -11,7 +11,8 @@ from promptparry.domain.values import checked_name, split_version
 from promptparry.formats.documents import read_bytes, to_text
 from promptparry.store import prompts
 from promptparry.store.database import Database, Session
-from promptparry.workspace.references import as_file, not_found
+from promptparry.workspace.references import not_found
+from promptparry.workspace.restrictions import Restrictions
 
 MAX_PROMPT = 1_000_000
 
@@ -26,8 +27,8 @@ class PromptText(NamedTuple):
 
 
 class Prompts:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, restrictions: Restrictions) -> None:
+        self._database, self._restrictions = database, restrictions
 
     def names(self) -> list[str]:
         with self._database.read() as session:
@@ -67,6 +68,10 @@ class Prompts:
                 session, parent.name, Draft(text=text, parent=parent.number), "Draft kept when another began"
             )
 
+    def draft(self, name: str) -> Draft | None:
+        with self._database.read() as session:
+            return prompts.draft(session, name)
+
     def overtaken_by(self, name: str) -> Revision | None:
         """The latest revision, if it was saved after the draft began from an earlier one."""
         with self._database.read() as session:
@@ -88,13 +93,19 @@ class Prompts:
             source = prompts.draft(session, name) or prompts.find(session, name)
             return source.text if source else ""
 
-    def keep_draft(self, name: str, text: str) -> None:
+    def keep_draft(self, name: str, text: str, seen: Revision | None = None) -> None:
+        """`seen` is the revision that the editor showed, which someone else may have overtaken since."""
         with self._database.write() as session:
             latest, earlier = prompts.find(session, name), prompts.draft(session, name)
-            parent = earlier.parent if earlier else latest.number if latest else None
+            source = seen or latest
+            parent = earlier.parent if earlier else source.number if source else None
             prompts.set_draft(
                 session, name, None if latest and latest.text == text else Draft(text=text, parent=parent)
             )
+
+    def discard_draft(self, name: str) -> None:
+        with self._database.write() as session:
+            prompts.set_draft(session, name, None)
 
     @staticmethod
     def diff(old: str, new: str) -> list[Piece]:
@@ -102,7 +113,7 @@ class Prompts:
 
     def read(self, reference: str | Path) -> PromptText:
         """From a file or by name, saving nothing."""
-        if path := as_file(reference):
+        if path := self._restrictions.file(reference):
             with located(str(path)):
                 return checked(PromptText(path.stem, to_text(read_bytes(path))))
         revision = self.get(str(reference))

@@ -20,7 +20,9 @@ class Reruns:
         self._runs, self._prompts, self._datasets, self._experiments = runs, prompts, datasets, experiments
 
     def plan(self, experiment: Experiment, prompt: str) -> Plan:
-        return self._plan(experiment, self._prompts.read(prompt), self._experiments.run(experiment).facts)
+        revision = self._prompts.get(prompt)
+        text = PromptText(revision.name, revision.text, saved=revision)
+        return self._plan(experiment, text, self._experiments.run(experiment).facts)
 
     def both(self, a: Experiment, b: Experiment) -> tuple[Experiment, Experiment]:
         """Fresh trials of two prompts on the cases that one run took from the other's failures."""
@@ -40,6 +42,6 @@ class Reruns:
 
     def _plan(self, experiment: Experiment, prompt: PromptText, case_ids: Collection[str]) -> Plan:
         assert experiment.dataset and experiment.setup
-        content = self._datasets.read(experiment.dataset.label)
+        content = self._datasets.content(experiment.dataset)
         cases = tuple(case for case in content.dataset.cases if case.key in case_ids)
         return checked_plan(prompt, content, cases, self._planner.as_it_is_now(experiment.setup).but(early_stop=None))

@@ -125,7 +125,8 @@ class Runs:
         if experiment.state.active:
             raise InputError(f"'{experiment.name}' is still running. Regrade it when it has ended.")
         assert experiment.dataset and experiment.setup
-        content, setup = self._datasets.read(dataset or experiment.dataset.name), experiment.setup
+        content = self._datasets.read(dataset) if dataset else self._datasets.stored(experiment.dataset.name)
+        setup = experiment.setup
         self._datasets.validate(content.dataset.cases, content.source)
         options = options or RunOptions()
         if options.judge_model or options.judge_connection or (judge_calls(content.dataset.cases) and not setup.judge):

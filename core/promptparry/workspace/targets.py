@@ -22,6 +22,7 @@ from promptparry.store.database import Database
 from promptparry.targets.entry import PROJECT_FILE, graph_names, locate
 from promptparry.targets.sources import fingerprint
 from promptparry.workspace.references import not_found
+from promptparry.workspace.restrictions import Restrictions
 
 TEST_SECONDS = 60
 TEST_PROMPT = "You are a helpful assistant, and this is a test of the connection."
@@ -29,8 +30,9 @@ TEST_MESSAGE = "Reply with the word OK."
 
 
 class Targets:
-    def __init__(self, database: Database, home: Path) -> None:
+    def __init__(self, database: Database, home: Path, restrictions: Restrictions) -> None:
         self._database, self._home, self._keys = database, home, agent_keys(home)
+        self._restrictions = restrictions
         # A page asks at every rerun. The spec has the code's fingerprint, so an edit is seen.
         self._tools = lru_cache(maxsize=8)(self._load_tools)
 
@@ -60,13 +62,19 @@ class Targets:
         assert spec.name
         if ":" in spec.name or spec.name.endswith(".json"):
             raise InputError("An agent's name cannot hold a colon or end in .json, as references to code do.")
+        self._restrictions.check_agent(spec)
         self.current(spec)
-        key = key.strip() or self._keys.get(spec.name, spec.address) or ""
+        key = key.strip()
         if not (key.isascii() and key.isprintable()):
             raise InputError("The key has a line break or an unusual character. Paste it again.")
         with self._database.write() as session:
-            if not replace and any(other.name == spec.name for other in targets.every(session)):
-                raise InputError(f"There is already an agent named '{spec.name}'.")
+            if old := next((other for other in targets.every(session) if other.name == spec.name), None):
+                if not replace:
+                    raise InputError(f"There is already an agent named '{spec.name}'.")
+                self._restrictions.check_agent(old)
+                if not key:
+                    self._restrictions.check_key_reuse(old, spec)
+                    key = self._keys.get(spec.name, spec.address) or ""
             targets.save(session, spec)
             self._keys.set(spec.name, spec.address, key)
         return spec
@@ -83,7 +91,8 @@ class Targets:
         """A saved name, a graph in ./langgraph.json, a reference to code, or a URL. None of the user's code runs."""
         reference = reference.strip()
         if ":" in reference or reference.endswith(".json"):
-            return self.current(_spec(reference))
+            self._restrictions.check_agent(spec := _spec(reference))
+            return self.current(spec)
         known = {spec.description: spec for spec in self.saved()}
         if reference in known:
             return self.current(known[reference])

@@ -21,6 +21,7 @@ from promptparry.formats.runs.run import Run
 from promptparry.store import datasets, trace_lists, trace_runs, traces
 from promptparry.store.database import Database
 from promptparry.workspace.datasets import Datasets
+from promptparry.workspace.restrictions import Restrictions
 from promptparry.workspace.trace_intake import of_runs, store_runs, summarise
 
 REACH = 20_000
@@ -30,8 +31,8 @@ _ALL = 2**31 - 2
 
 
 class Traces:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, restrictions: Restrictions) -> None:
+        self._database, self._restrictions = database, restrictions
         self._load = lru_cache(maxsize=4)(self._load_version)
 
     def receive(self, runs: Sequence[Run]) -> None:
@@ -42,7 +43,7 @@ class Traces:
         files = []
         for path in paths:
             with located(str(path)):
-                files.append((str(path), read_bytes(Path(path))))
+                files.append((str(path), read_bytes(self._restrictions.path(path))))
         return self.import_data(files)
 
     def import_data(self, files: Sequence[tuple[str, bytes]]) -> list[ListedTrace]:

@@ -13,7 +13,7 @@ from promptparry.formats.html.text import Mark, chip, escape, fold, passage
 _ROLES = {"system": "System", "user": "User", "assistant": "Agent", "tool": "Tool result"}
 
 
-def verdicts(trial: Trial) -> str:
+def verdicts(trial: Trial, *, with_authors: bool = False) -> str:
     """The verdicts with their reasons, and what the trial took."""
     rows = []
     for dimension in reversed(Dimension):
@@ -23,7 +23,8 @@ def verdicts(trial: Trial) -> str:
         reason = score.reason if score else ""
         if review:
             found = f" The checks said {score.verdict}: {reason}" if score else ""
-            reason = f"Reviewed{f': {review.note}' if review.note else ''}.{found}"
+            by = f" by {review.author}" if with_authors and review.author else ""
+            reason = f"Reviewed{by}{f': {review.note}' if review.note else ''}.{found}"
         rows.append(_verdict_row(verdict, reason or dimension.capitalize()))
         for finding in score.findings if score else ():
             if finding.raw is not None and finding.holds is None:
