@@ -28,9 +28,9 @@ def serve(*arguments, **options):
 
 
 @contextmanager
-def dashboard(*arguments, command=COMMAND, flag="--port"):
+def dashboard(*arguments, command=COMMAND, flag="--port", port=0):
     """Yields its address and its process."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
     with background(*arguments, flag, port, command=command, env=environment, stdout=subprocess.DEVNULL) as process:

@@ -4,6 +4,7 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 
 @contextmanager
@@ -13,7 +14,9 @@ def small_server(answer, tls=None):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.body = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
+            sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+            is_form = "urlencoded" in self.headers.get("content-type", "")
+            self.body = dict(parse_qsl(sent.decode())) if is_form else json.loads(sent or "{}")
             seen.append(self)
             status, body, *headers = answer(self)
             self.send_response(status)

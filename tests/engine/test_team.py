@@ -13,10 +13,12 @@ from tests.support import background, cli, inputs, on_postgres, questions, store
 
 @contextmanager
 def team(workspace, size, tmp_path):
+    assert not workspace.jobs.has_a_worker_here()
     with ExitStack() as stack:
         homes = [os.environ | {"PROMPTPARRY_HOME": str(tmp_path / f"host{n}")} for n in range(size)]
         workers = [stack.enter_context(background("worker", env=home, stderr=subprocess.DEVNULL)) for home in homes]
         until(lambda: workspace.jobs.team_size() == size)
+        assert workspace.jobs.has_a_worker_here()
         yield workers
 
 

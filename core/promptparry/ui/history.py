@@ -44,7 +44,7 @@ def _row(revision: Revision, experiment: Experiment | None, latest: Revision, sh
         if experiment:
             link("experiments", "Results", experiment=experiment.name)
         if shared and revision.author:
-            st.caption(literal(clipped(revision.author, 24)), width="content")
+            st.caption(literal(clipped(revision.author, 18)), width="content")
         st.caption(f"{revision.created_at.astimezone():%d %b %H:%M}", width=90)
         st.button(
             "Restore",
