@@ -1,0 +1,66 @@
+# Copy to .github/workflows/. It runs the prompt as it is on the base branch and as the pull request has it,
+# on the same cases, and fails when the new one is worse.
+name: Prompt gate
+
+on:
+  pull_request:
+    paths: [prompts/**, datasets/**]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: prompt-gate-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  PROMPT: prompts/support.txt
+  DATASET: datasets/support.yaml
+  REPEATS: 3
+  # "worse" needs a statistically clear fall. "regression" fails on any case that fell, even by chance.
+  FAIL_ON: worse
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      # The commit is the pull request merged into its base, so its first parent is the base.
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+
+      # Set this repository variable to where you get PromptParry, as git+https://HOST/PATH.git@COMMIT.
+      - name: Install PromptParry
+        env:
+          SOURCE: ${{ vars.PROMPTPARRY_SOURCE }}
+        run: pip install "${SOURCE:?Set the repository variable PROMPTPARRY_SOURCE}"
+
+      - name: Run both prompts
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: |
+          # With no key the embedded starter model would answer, and the gate would mean nothing.
+          : "${OPENAI_API_KEY:?Set the repository secret OPENAI_API_KEY}"
+          git show "HEAD^1:$PROMPT" > "$RUNNER_TEMP/base.txt"
+          run() {
+            # Exit code 3 means that some trials errored or went unscored. Errors get one more try.
+            promptparry run --name "$1" --prompt "$2" --dataset "$DATASET" --repeats "$REPEATS" ||
+              { [ $? = 3 ] && promptparry resume "$1"; }
+          }
+          run base "$RUNNER_TEMP/base.txt"
+          # The comparison still reports on an incomplete candidate, and does not pass it.
+          run candidate "$PROMPT" || [ $? = 3 ]
+
+      - name: Compare
+        run: promptparry compare base candidate --fail-on "$FAIL_ON" --report "$RUNNER_TEMP/report.md"
+
+      - name: Show the report
+        if: ${{ !cancelled() }}
+        run: |
+          if [ -f "$RUNNER_TEMP/report.md" ]; then cat "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"; fi
