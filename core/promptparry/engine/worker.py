@@ -1,6 +1,7 @@
 """A worker, which serves one queue."""
 
 import os
+import socket
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -46,7 +47,7 @@ def serve(home: Path, queue: str, database_url: str | None) -> None:
     # Were this process frozen inside a transaction, its locks would hold up the whole team.
     os.environ["PGOPTIONS"] = f"{os.environ.get('PGOPTIONS', '')} -c idle_in_transaction_session_timeout=10000"
     database = Database(home, database_url)
-    member = str(uuid.uuid4()) if queue == TEAM else None
+    member = f"{uuid.uuid4()}@{socket.gethostname()}" if queue == TEAM else None
     worker = Worker(home, Access(database, member))
 
     # One step that skips stored trials: a workflow for each trial would cost more than a fast model's call.

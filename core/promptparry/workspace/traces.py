@@ -16,6 +16,7 @@ from promptparry.formats.runs.files import read_runs
 from promptparry.formats.runs.run import Run
 from promptparry.store import trace_lists, trace_runs, traces
 from promptparry.store.database import Database
+from promptparry.workspace.restrictions import Restrictions
 from promptparry.workspace.trace_intake import of_runs, store_runs, summarise
 
 REACH = 20_000
@@ -25,8 +26,8 @@ _ALL = 2**31 - 2
 
 
 class Traces:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, restrictions: Restrictions) -> None:
+        self._database, self._restrictions = database, restrictions
         self._load = lru_cache(maxsize=4)(self._load_version)
 
     def receive(self, runs: Sequence[Run]) -> None:
@@ -37,7 +38,7 @@ class Traces:
         files = []
         for path in paths:
             with located(str(path)):
-                files.append((str(path), read_bytes(Path(path))))
+                files.append((str(path), read_bytes(self._restrictions.path(path))))
         return self.import_data(files)
 
     def import_data(self, files: Sequence[tuple[str, bytes]]) -> list[ListedTrace]:
