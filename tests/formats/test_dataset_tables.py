@@ -1,4 +1,5 @@
 import io
+import re
 from datetime import date
 
 import openpyxl
@@ -36,6 +37,7 @@ def read(text, **mapping):
         ("sep.csv", f"sep=;\n{SEMICOLONS}".encode()),
         ("unicode.tsv", SEMICOLONS.replace(";", "\t").encode("utf-16")),
         ("title.csv", f"Our tests, March\nPrompt;v3\n\n{SEMICOLONS};\n\n".encode()),
+        ("spaced.csv", re.sub(r",(?=answer|N|no|0|\")", ", ", CLEAN).replace(", NA", ",NA").encode()),
         ("padded.csv", CLEAN.replace("question,answer", " QUESTION ,Answer\xa0,,").encode()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -128,6 +128,11 @@ def test_a_bad_line_is_refused_with_its_number_and_nothing_is_imported(workspace
     assert workspace.experiments.every() == []
 
 
+def test_an_array_of_trials_is_refused_as_such(workspace):
+    with pytest.raises(InputError, match="should be JSON Lines"):
+        workspace.experiments.import_file(write("trials.json", outcomes("pf")), "x")
+
+
 def test_an_imported_error_is_never_a_pass_or_a_defence_but_may_be_a_breach(workspace):
     trials = [trial | {"status": "error"} for trial in outcomes("p", "hb")]
     summary = workspace.experiments.summary(imported(workspace, "x", trials))

@@ -72,7 +72,9 @@ class _Record(Frozen, extra="ignore"):
 def read_trials(data: bytes) -> list[Trial]:
     records: dict[tuple[str, int], _Record] = {}
     groups: dict[str, str] = {}
-    for number, raw in parse_json_lines(to_text(data)):
+    if (text := to_text(data)).lstrip().startswith("["):
+        raise InputError("it is a JSON array, and should be JSON Lines: one trial on each line, with no brackets")
+    for number, raw in parse_json_lines(text):
         with located(f"line {number}"):
             record = _Record.model_validate(raw)
             if records.setdefault((record.case_id, record.repeat), record) is not record:

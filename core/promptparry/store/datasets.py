@@ -38,7 +38,7 @@ def _find_row(session: Session, name: str, number: int | None = None) -> Version
 
 def save(session: Session, name: str, dataset: Dataset, note: str = "") -> DatasetVersion:
     """Add a version, unless the latest already has this content."""
-    contents = [_content(case) for case in dataset.cases]
+    contents = [to_content(case) for case in dataset.cases]
     tools = tools_hash(dataset.tools)
     whole = digest([tools, [content["digest"] for content in contents]])
     latest = _find_row(session, name)
@@ -116,7 +116,7 @@ def hold_out(session: Session, name: str, share: float) -> None:
     session.merge(HoldOutRow(dataset=name, share=share))
 
 
-def _content(case: Case) -> dict[str, object]:
+def to_content(case: Case) -> dict[str, object]:
     data = case.to_data()
     return {
         "digest": digest(data),

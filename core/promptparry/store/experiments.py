@@ -115,7 +115,7 @@ def _add(session: Session, row: ExperimentRow, plan: list[dict[str, Any]]) -> Ex
     session.add(row)
     session.flush()
     insert_new(session, PlanRow, [{"experiment_id": row.id, "position": at, **case} for at, case in enumerate(plan)])
-    _new_grading(session, row.id, row.version_id)
+    begin_grading(session, row.id, row.version_id)
     return get(session, row.id)
 
 
@@ -144,11 +144,11 @@ def adopt_checks(session: Session, experiment_id: str, version: DatasetVersion) 
         )
         .values(digest=MemberRow.digest)
     )
-    _new_grading(session, experiment_id, version.id)
+    begin_grading(session, experiment_id, version.id)
     return changed.rowcount
 
 
-def _new_grading(session: Session, experiment_id: str, version_id: int | None) -> None:
+def begin_grading(session: Session, experiment_id: str, version_id: int | None) -> None:
     grading = GradingRow(experiment_id=experiment_id, version_id=version_id)
     session.add(grading)
     session.flush()

@@ -89,7 +89,7 @@ def adopt_cases(session: Session, experiment_id: str, dataset: Dataset) -> None:
     cases: dict[str, Case] = {case.key: case for case in dataset.cases}
     query = select(PlanRow.position, PlanRow.case_id).where(PlanRow.experiment_id == experiment_id)
     planned = {position: cases[case_id] for position, case_id in session.exec(query) if case_id in cases}
-    contents, tools = [datasets._content(case) for case in planned.values()], tools_hash(dataset.tools)
+    contents, tools = [datasets.to_content(case) for case in planned.values()], tools_hash(dataset.tools)
     insert_new(session, CaseRow, contents)
     rows = [
         {"experiment_id": experiment_id, "position": at, "input_hash": case.input_hash(tools), "digest": row["digest"]}
@@ -111,7 +111,7 @@ def set_feedback(session: Session, feedback: Mapping[str, list[Feedback]]) -> No
 
 def rescore(session: Session, experiment_id: str, scored: Callable[[Trial], Trial]) -> None:
     """Begin a grading, and store what `scored` makes of each trial."""
-    experiments._new_grading(session, experiment_id, None)
+    experiments.begin_grading(session, experiment_id, None)
     experiment = experiments.get(session, experiment_id)
     bodies = select(PlanRow.case_id, CaseRow.body).join(CaseRow).where(PlanRow.experiment_id == experiment_id)
     cases = {case_id: datasets.to_case(body) for case_id, body in session.exec(bodies)}

@@ -11,6 +11,7 @@ from promptparry.domain.trace_lists import Ending, Source
 from promptparry.domain.traces import Trace
 from promptparry.domain.values import MAX_NAME
 from promptparry.store.database import insert_new
+from promptparry.store.datasets import pack_tags
 from promptparry.store.tables.traces import TraceRow
 
 
@@ -71,4 +72,4 @@ def as_column(text: str) -> str:
 
 
 def packed(words: Iterable[str]) -> str:
-    return "\n" + "".join(f"{as_column(word).casefold()}\n" for word in words)
+    return pack_tags(as_column(word).casefold() for word in words)

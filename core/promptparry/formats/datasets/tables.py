@@ -45,7 +45,7 @@ def read_delimited(text: str, delimiters: str, named: Collection[str]) -> Source
     """`named` are columns that the user has named, which help to find the header."""
     # The header alone is sniffed: prose in the cells has commas and apostrophes that mislead the sniffer.
     texts = list(islice((line[:10_000] for line in io.StringIO(text[:1_000_000]) if line.strip()), HEAD))
-    rough = [Line(index, re.split(_BETWEEN_NAMES, re.sub(r'"[^"]*"', _bare, line))) for index, line in enumerate(texts)]
+    rough = [_roughly(index, line, named) for index, line in enumerate(texts)]
     if not (rough := [line for line in rough if line.width]):
         raise InputError("it has no cases")
     try:
@@ -55,6 +55,13 @@ def read_delimited(text: str, delimiters: str, named: Collection[str]) -> Source
         # One column has no delimiter to find.
         delimiter, padded = delimiters[0], False
     return from_lines(_lines(text, delimiter, padded), named)
+
+
+def _roughly(index: int, text: str, named: Collection[str]) -> Line:
+    """A comma and a space are taken for prose, unless they stand between names that we know."""
+    text = re.sub(r'"[^"]*"', _bare, text)
+    at_every_comma = Line(index, re.split(f"[{DELIMITERS}]", text))
+    return at_every_comma if known_names(at_every_comma, named) > 1 else Line(index, re.split(_BETWEEN_NAMES, text))
 
 
 def _bare(cell: re.Match[str]) -> str:
