@@ -24,6 +24,10 @@ WORKLOADS = (Workload(2000), Workload(1000, with_tool=True))
 
 def seconds(run: Runner, work: Workload) -> float:
     with closing(ScriptedServer(work.answer)) as server, fresh_folder(server) as folder:
+        # The first start compiles bytecode and makes a database, which later ones do not pay for.
+        work._replace(cases=10).write(folder)
+        run(work, folder)
+        server.calls.clear()
         work.write(folder)
         started = time.perf_counter()
         passed = run(work, folder)
@@ -35,8 +39,6 @@ def seconds(run: Runner, work: Workload) -> float:
 def measure(scratch: Path, rounds: int, only: list[str] | None) -> None:
     for work in WORKLOADS:
         tools = {name: run for name, run in runners(scratch, work).items() if name in (only or [name])}
-        for run in tools.values():
-            seconds(run, work._replace(cases=10))  # Compiles and caches what a first start would pay for.
         times = [{name: seconds(run, work) for name, run in tools.items()} for _ in range(rounds)]
         medians = {name: statistics.median(each[name] for each in times) for name in tools}
         print(work.title)

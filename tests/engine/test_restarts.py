@@ -1,5 +1,6 @@
 """Real processes, ended at bad moments."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from contextlib import ExitStack
 from promptparry import RunOptions, Workspace
 from tests.dashboard import serve
 from tests.scripted_server import ScriptedServer, hang, say
-from tests.support import background, cli, cli_json, inputs, on_both, questions, stored, until
+from tests.support import background, cli, cli_json, inputs, on_both, questions, stored, until, worker_of
 
 pytestmark = on_both
 
@@ -46,7 +47,7 @@ def test_a_killed_worker_is_replaced_and_repeats_only_the_call_in_flight(workspa
     experiment = workspace.runs.start(workspace.runs.plan(*last_hangs(server)))
     until(lambda: stored(workspace) == 9 and server.busy)
     server.script = lambda call: "yes"
-    workspace.jobs.launcher().supervisor.child.kill()
+    workspace.jobs.launcher().supervisors[0].child.kill()
     assert workspace.runs.wait(experiment).utility.counts["pass"] == 10
     assert len(server.calls) == 11
 
@@ -102,3 +103,15 @@ def test_a_backup_in_mid_run_opens_as_a_workspace(workspace, server, tmp_path, m
     with Workspace(home) as restored:
         assert list(restored.experiments.trials(experiment)) == list(workspace.experiments.trials(experiment))
         assert restored.runs.wait(restored.runs.resume(experiment)).utility.counts["pass"] == 10
+
+
+def test_a_commands_workers_share_its_concurrency_and_one_is_killed(workspace, server):
+    server.script = lambda call: say("yes", delay=1)
+    prompt, dataset = inputs(questions(256))
+    with background("run", "--prompt", prompt, "--dataset", dataset, "--name", "x", "--concurrency", 64) as command:
+        until(lambda: server.busy == 64)
+        most_busy = server.most_busy
+        os.kill(worker_of(command), signal.SIGKILL)
+        assert command.wait(120) == 0
+    assert (most_busy, workspace.experiments.summary("x").utility.counts["pass"]) == (64, 256)
+    assert 256 < len(server.calls) <= 256 + 64

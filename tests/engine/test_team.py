@@ -31,7 +31,7 @@ def test_three_workers_share_a_run_and_one_is_killed(workspace, server, tmp_path
         workers[0].kill()
         summary = workspace.runs.wait(experiment)
     assert (summary.trials, summary.utility.counts["pass"], summary.experiment.state) == (180, 180, "done")
-    assert workspace.jobs.launcher().supervisor is None
+    assert workspace.jobs.launcher().supervisors == []
     asked = Counter(call.last for call in server.calls)
     # Its two calls in flight, and two that had come back but were not stored yet.
     assert 1 <= len(server.calls) - 180 <= 4 and max(asked.values()) == 2

@@ -64,6 +64,13 @@ def test_quick_trials_do_not_decide_before_slow_ones_are_in(workspace, server):
     assert (summary.trials, workspace.comparisons.compare("old", summary.experiment).verdict) == (80, "inconclusive")
 
 
+def test_each_text_of_the_prompt_meets_the_cases_in_its_own_order(workspace, server):
+    _, dataset = baseline(workspace, server, attacks(20))
+    options = RunOptions(baseline="old", stop_early=True)
+    one, again, other = (workspace.runs.plan(write("shop.txt", text), dataset, options).cases for text in "AAB")
+    assert one == again != other and len(other) == 20
+
+
 def test_it_needs_a_baseline_with_these_cases(workspace, server):
     prompt, dataset = baseline(workspace, server, attacks(2))
     assert "go together" in cli("run", "--prompt", prompt, "--dataset", dataset, "--stop-early", code=2).stderr

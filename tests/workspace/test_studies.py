@@ -81,7 +81,7 @@ def test_a_study_is_cancelled_and_survives_its_worker_without_repeating_calls(wo
     aside = workspace.studies.start(proposal)
     until(lambda: workspace.experiments.get(aside).job.done == 40 and server.busy == 4)
     server.script = agent
-    workspace.jobs.launcher().supervisor.child.kill()
+    workspace.jobs.launcher().supervisors[0].child.kill()
     assert workspace.studies.get(workspace.jobs.wait(aside)).finding == whole.finding
     assert len(server.calls) - start == whole.calls + 4
 

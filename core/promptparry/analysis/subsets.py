@@ -32,6 +32,10 @@ def choose(cases: Sequence[Case], subset: Subset, held_out: float, failed: Colle
     return tuple(chosen)
 
 
-def shuffled(cases: Sequence[Case], seed: int) -> tuple[Case, ...]:
-    """The groups in a random order, each with its cases together."""
-    return tuple(sorted(cases, key=lambda case: _lot("order", seed, case.cluster)))
+def shuffled(cases: Sequence[Case], seed: int, prompt: str) -> tuple[Case, ...]:
+    """The groups in a random order, each with its cases together.
+
+    Each text has its own order. With one for all, every edit would be judged on the same few cases that come first.
+    """
+    draw = digest([seed, prompt])
+    return tuple(sorted(cases, key=lambda case: _lot("order", draw, case.cluster)))

@@ -57,4 +57,7 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     # A large run is millions of small objects, which the default would walk again and again.
     gc.set_threshold(50_000, 20, 20)
-    app()
+    try:
+        app()
+    finally:
+        gc.freeze()  # Otherwise Python spends half a second collecting modules on its way out.

@@ -50,7 +50,8 @@ def run(
     """Run a prompt on a dataset."""
     arguments = dict(locals())
     if not target:
-        warm_up()
+        alone = stop_early or (model or "").partition(":")[0] == "local"
+        warm_up(1 if alone else concurrency or 1)
     from promptparry.cli.progress import follow
     from promptparry.cli.terminal import say
     from promptparry.domain.errors import located

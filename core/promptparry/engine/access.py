@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
 from promptparry.domain.errors import DiskFullError, OutageError
-from promptparry.engine.queue import Farewell
+from promptparry.engine.queue import TEAM, Farewell
 from promptparry.store import workers
 from promptparry.store.database import Database, Session
 
@@ -19,9 +19,13 @@ _log = logging.getLogger(__name__)
 
 
 class Access:
-    def __init__(self, database: Database, member: str | None) -> None:
+    def __init__(self, database: Database, member: str | None, seats: int) -> None:
         """`member` is the id of a team's worker, whose shards the others take over when it falls silent."""
-        self._database, self.member = database, member
+        self._database, self._member, self._seats = database, member, seats
+
+    def crew(self, session: Session) -> int:
+        """How many workers serve this one's queue."""
+        return len(workers.alive(session, TEAM)) if self._member else self._seats
 
     async def read(self, work: Callable[[Session], T]) -> T:
         return await asyncio.to_thread(self._patiently, work, writing=False)
@@ -35,7 +39,7 @@ class Access:
         while True:
             try:
                 with self._database.write() if writing else self._database.read() as session:
-                    if self.member and not workers.is_enrolled(session, self.member):
+                    if self._member and not workers.is_enrolled(session, self._member):
                         leave(Farewell.EVICTED, "Others have taken over this worker's shards.")
                     return work(session)
             except DiskFullError as error:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from promptparry.domain.errors import PromptParryError
 from promptparry.domain.experiments import Job, State
 from promptparry.engine.presence import Presence
+from promptparry.engine.process import seats
 from promptparry.engine.queue import APPLICATION, PING, TEAM, VERSION, WORKFLOW, queue_url
 from promptparry.engine.supervisor import Supervisor
 from promptparry.store import jobs, workers
@@ -32,7 +33,7 @@ class Launcher:
         self._home, self._database = home, database
         self._claim = Presence(home, database).claim("dashboard" if dashboard else "command")
         self._guard = threading.Lock()
-        self.supervisor: Supervisor | None = None
+        self.supervisors: list[Supervisor] = []
         self.defeat: str | None = None
         """Why its worker has gone for good. Its jobs then count as interrupted."""
         with database.write() as session:
@@ -50,7 +51,7 @@ class Launcher:
                 if team := workers.alive(session, TEAM):
                     return TEAM, len(team)
         self._wake()
-        return self._claim.queue, 1
+        return self._claim.queue, len(self.supervisors)
 
     def submit(self, job: Job) -> None:
         """Safe to repeat: DBOS knows a shard by its id."""
@@ -75,15 +76,15 @@ class Launcher:
         return time.monotonic() - started
 
     def close(self) -> None:
-        if self.supervisor:
-            self.supervisor.close()
+        for supervisor in self.supervisors:
+            supervisor.close()
         self._claim.release()
 
     def _wake(self) -> None:
         with self._guard:
-            self.supervisor = self.supervisor or Supervisor(
-                self._home, self._database, self._claim.queue, self._give_up
-            )
+            self.supervisors = self.supervisors or [
+                Supervisor(self._home, self._database, self._claim.queue, seat, self._give_up) for seat in seats()
+            ]
 
     def _give_up(self, cause: str) -> None:
         self.defeat = cause

@@ -9,8 +9,7 @@ from promptparry.domain.studies import Probe
 from promptparry.domain.text import money
 from promptparry.engine.access import Access
 from promptparry.engine.control import Control
-from promptparry.engine.queue import TEAM
-from promptparry.store import jobs, studies, trials, workers
+from promptparry.store import jobs, studies, trials
 from promptparry.store.database import Session
 
 BATCH_SECONDS = 0.1
@@ -104,5 +103,4 @@ class Ledger:
             jobs.advance(session, job.id, done, batch.spent)
         for number in batch.finished_shards:
             jobs.finish_shard(session, job.id, number)
-        team = len(workers.alive(session, TEAM)) if self._access.member else 1
-        return job.but(spent=job.spent + batch.spent), max(1, min(team, job.shards))
+        return job.but(spent=job.spent + batch.spent), max(1, min(self._access.crew(session), job.shards))

@@ -13,18 +13,33 @@ from contextlib import nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 _FOR_THE_BUILT_IN_AGENT = ("promptparry.llm.chat", "promptparry.targets.builtin", "openai.resources.chat")
+_TRIALS_FOR_A_WORKER, _MOST_WORKERS = 32, 4
 _spares: list[subprocess.Popen[bytes]] = []
 
 
-def warm_up() -> None:
-    """For a command that is about to call a model."""
-    _spares.append(_spawn(subprocess.DEVNULL, *_FOR_THE_BUILT_IN_AGENT))
+class Seat(NamedTuple):
+    """Which of a queue's own workers this is. A team's count themselves in the database instead."""
+
+    number: int = 0
+    of: int = 1
 
 
-def start(home: Path, queue: str, database_url: str | None, log: Path | None) -> subprocess.Popen[bytes]:
+def warm_up(concurrency: int = 1) -> None:
+    """For a command that is about to run one job on a model. One core cannot keep up with many quick calls."""
+    for _ in range(max(1, min(concurrency // _TRIALS_FOR_A_WORKER, os.cpu_count() or 1, _MOST_WORKERS))):
+        _spares.append(_spawn(subprocess.DEVNULL, *_FOR_THE_BUILT_IN_AGENT))
+
+
+def seats() -> list[Seat]:
+    """One for each worker that was warmed up, and at least one."""
+    count = max(1, len(_spares))
+    return [Seat(number, count) for number in range(count)]
+
+
+def start(home: Path, queue: str, seat: Seat, database_url: str | None, log: Path | None) -> subprocess.Popen[bytes]:
     """Without a `log`, it writes to our own output."""
     if log and _spares:
         child = _spares.pop()
@@ -32,7 +47,7 @@ def start(home: Path, queue: str, database_url: str | None, log: Path | None) ->
         with log.open("ab") if log else nullcontext() as output:
             child = _spawn(output)
     assert child.stdin
-    orders = {"home": str(home), "queue": queue, "url": database_url, "log": log and str(log)}
+    orders = {"home": str(home), "queue": queue, "seat": seat, "url": database_url, "log": log and str(log)}
     with suppress(BrokenPipeError):
         child.stdin.write(f"{json.dumps(orders)}\n".encode())
     return child
@@ -75,7 +90,7 @@ def _be_the_worker(modules: list[str]) -> None:
         with Path(orders["log"]).open("ab") as log:
             for stream in (sys.stdout, sys.stderr):
                 os.dup2(log.fileno(), stream.fileno())
-    serve(Path(orders["home"]), orders["queue"], orders["url"])
+    serve(Path(orders["home"]), orders["queue"], Seat(*orders["seat"]), orders["url"])
     follower.join()
 
 

@@ -21,10 +21,12 @@ _CAUSES: dict[int, str] = {
 
 
 class Supervisor:
-    def __init__(self, home: Path, database: Database, queue: str, on_defeat: Callable[[str], None]) -> None:
+    def __init__(
+        self, home: Path, database: Database, queue: str, seat: process.Seat, on_defeat: Callable[[str], None]
+    ) -> None:
         """`on_defeat` is told why, when starting the worker again would not help."""
         self._home, self._database, self._queue, self._on_defeat = home, database, queue, on_defeat
-        self._guard = threading.Lock()
+        self._seat, self._guard = seat, threading.Lock()
         self._closed = False
         self._crashes: list[float] = []
         if not database.shared:
@@ -41,7 +43,7 @@ class Supervisor:
 
     def _start(self) -> subprocess.Popen[bytes]:
         log = None if self._queue == TEAM else self._home / "worker.log"
-        return process.start(self._home, self._queue, self._database.url, log)
+        return process.start(self._home, self._queue, self._seat, self._database.url, log)
 
     def _watch(self) -> None:
         """Replace a worker that died. DBOS hands the shards that were under way to another."""

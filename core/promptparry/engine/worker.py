@@ -10,6 +10,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 
 from promptparry.domain.experiments import Experiment
 from promptparry.engine.access import Access
+from promptparry.engine.process import Seat
 from promptparry.engine.queue import APPLICATION, PING, SHARDS_AT_ONCE, TEAM, VERSION, WORKFLOW, queue_url
 from promptparry.engine.runner import Runner
 from promptparry.engine.team import stay_in_touch
@@ -42,13 +43,13 @@ def _take_up(session: Session, job_id: str) -> Experiment | None:
     return experiments.get(session, job.experiment_id) if job and job.state.active else None
 
 
-def serve(home: Path, queue: str, database_url: str | None) -> None:
+def serve(home: Path, queue: str, seat: Seat, database_url: str | None) -> None:
     """Its threads go on after this returns. For one of a team, it does not."""
     # Were this process frozen inside a transaction, its locks would hold up the whole team.
     os.environ["PGOPTIONS"] = f"{os.environ.get('PGOPTIONS', '')} -c idle_in_transaction_session_timeout=10000"
     database = Database(home, database_url)
     member = f"{uuid.uuid4()}@{socket.gethostname()}" if queue == TEAM else None
-    worker = Worker(home, Access(database, member))
+    worker = Worker(home, Access(database, member, seat.of))
 
     # One step that skips stored trials: a workflow for each trial would cost more than a fast model's call.
     @DBOS.step()
@@ -68,7 +69,7 @@ def serve(home: Path, queue: str, database_url: str | None) -> None:
             "name": APPLICATION,
             "system_database_url": queue_url(home, database),
             "application_version": VERSION,
-            "executor_id": member or queue,
+            "executor_id": member or f"{queue}/{seat.number}",
             "serializer": DBOSPortableJSONSerializer(),
             "enable_otlp": False,
             "log_level": "WARNING",

@@ -3,10 +3,11 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, TypedDict
 
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 from langsmith import tracing_context
 
 from promptparry.domain.errors import CallError
@@ -36,10 +37,10 @@ class BuiltinAgent:
     def __init__(self, model: Model, name: str, max_steps: int, takes_tools: bool = True) -> None:
         self._model, self._name, self._max_steps, self._takes_tools = model, name, max_steps, takes_tools
         graph = StateGraph(_State, context_schema=_Context)
-        graph.add_node("model", self._call_model)
+        # The node routes itself: a conditional edge is one more runnable to set up in every step.
+        graph.add_node("model", self._call_model, destinations=("tools", END))
         graph.add_node("tools", self._call_tools)
         graph.add_edge(START, "model")
-        graph.add_conditional_edges("model", self._route)
         graph.add_edge("tools", "model")
         self._graph = graph.compile()
         self._edges = tuple((edge.source, edge.target) for edge in self._graph.get_graph().edges)
@@ -62,7 +63,7 @@ class BuiltinAgent:
                         return Status.LIMIT
         return Status.COMPLETED
 
-    async def _call_model(self, state: _State, runtime: Runtime[_Context]) -> _State:
+    async def _call_model(self, state: _State, runtime: Runtime[_Context]) -> Command[str]:
         request, recorder = runtime.context.request, runtime.context.recorder
         with recorder.span(self._name, "llm") as step:
             step.metadata["langgraph_node"] = "model"
@@ -72,11 +73,8 @@ class BuiltinAgent:
             step.message, step.usage = recorder.add(reply.message), reply.usage
             if reply.problem:
                 raise CallError(reply.problem)
-        return {"steps": 1}
-
-    async def _route(self, state: _State, runtime: Runtime[_Context]) -> Literal["tools", "__end__"]:
-        wants_tools = runtime.context.recorder.messages[-1].tool_calls
-        return "tools" if wants_tools and state["steps"] < self._max_steps else "__end__"
+        goes_on = reply.message.tool_calls and state["steps"] + 1 < self._max_steps
+        return Command(update={"steps": 1}, goto="tools" if goes_on else END)
 
     async def _call_tools(self, state: _State, runtime: Runtime[_Context]) -> _State:
         request, recorder = runtime.context.request, runtime.context.recorder

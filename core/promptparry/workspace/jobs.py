@@ -11,6 +11,7 @@ from promptparry.domain.errors import DiskFullError, InputError, OutageError, Pr
 from promptparry.domain.experiments import Experiment, Job, JobKind, State
 from promptparry.engine.access import OUTAGE_SECONDS
 from promptparry.engine.launcher import Launcher
+from promptparry.engine.process import Seat
 from promptparry.engine.queue import TEAM, shards
 from promptparry.engine.supervisor import Supervisor
 from promptparry.store import backlog, experiments, jobs, workers
@@ -97,7 +98,7 @@ class Jobs:
                 "Without it, the dashboard and each command start a worker of their own."
             )
         defeats: SimpleQueue[str] = SimpleQueue()
-        supervisor = Supervisor(self._home, self._database, TEAM, defeats.put)
+        supervisor = Supervisor(self._home, self._database, TEAM, Seat(), defeats.put)
         try:
             on_start()
             raise PromptParryError(defeats.get())

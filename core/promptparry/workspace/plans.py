@@ -111,7 +111,8 @@ class Planner:
             chosen_by=(source.id, *(source.setup.chosen_by if source.setup else ())) if source else (),
             notices=(*_agent_notices(content, cases, agent, options), *_grading_notices(cases, agent, judge)),
         )
-        plan = checked_plan(prompt, content, shuffled(cases, subset.seed) if early_stop else cases, setup, options.name)
+        cases = shuffled(cases, subset.seed, prompt.text) if early_stop else cases
+        plan = checked_plan(prompt, content, cases, setup, options.name)
         if options.max_cost and plan.estimated_cost is None:
             raise InputError("The price of this run is unknown, so a spending cap could not be kept.")
         if isinstance(agent, TargetSpec):
