@@ -61,7 +61,8 @@ def settled(page):
     page.wait_for_selector('[data-test-script-state="notRunning"]')
     page.wait_for_selector('[data-testid="stMainBlockContainer"] [data-testid="stElementContainer"]')
     expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
-    page.evaluate("new Promise(done => requestIdleCallback(done))")
+    # Chromium can leave an idle callback waiting for ever, and `evaluate` has no time limit.
+    page.evaluate("new Promise(done => requestIdleCallback(done, {timeout: 3000}))")
 
 
 def press(page, name):
