@@ -25,7 +25,7 @@ def test_langsmith_from_the_first_fetch_to_an_outage(sdk, smith, workspace, page
     sdk.flush()
     smith.requests.clear()
 
-    page.goto("/settings")
+    page.goto("/settings?tab=LangSmith")
     expect(page.get_by_text("Nothing is fetched or sent until you ask")).to_be_visible()
     settled(page)
     assert smith.requests == []

@@ -178,6 +178,7 @@ def test_two_people_edit_at_once_lose_nothing_and_are_named(dashboard):
         expect(ann.locator("canvas td", has_text="Zoë").first).to_be_attached()
 
         zoe.get_by_role("link", name="Settings").click()
+        zoe.get_by_role("tab", name="Agents").click()
         zoe.get_by_role("button", name="Add an agent").click()
         expect(zoe.get_by_text("Python code cannot be named")).to_be_visible()
         ann.get_by_role("button", name="Sign out").click()

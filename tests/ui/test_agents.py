@@ -6,6 +6,7 @@ from tests.support import KEY
 
 def test_an_agent_is_added_tested_edited_and_removed(page, server):
     page.goto("/settings")
+    page.get_by_role("tab", name="Agents").click()
     page.get_by_role("button", name="Add an agent").click()
     form = page.get_by_role("dialog")
     form.get_by_label("Name").fill("shop *api*")

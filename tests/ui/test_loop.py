@@ -63,7 +63,9 @@ def test_a_draft_survives_a_pause_a_page_change_and_an_instant_refresh(page, wor
 
 
 def test_a_connection_added_in_settings_is_tested_and_used(page, server, workspace):
-    page.goto("/settings")
+    page.goto("/")
+    expect(page.get_by_role("combobox", name="Model")).to_be_visible()
+    page.get_by_role("link", name="Settings").click()
     page.get_by_role("button", name="Add a connection").click()
     for label, text in {"Name": "mine", "Address": server.url, "Model": "small", "API key": "sk-mine"}.items():
         page.get_by_role("textbox", name=label, exact=True).fill(text)
@@ -76,7 +78,7 @@ def test_a_connection_added_in_settings_is_tested_and_used(page, server, workspa
     expect(page.get_by_text("LangSmith: not set up")).to_be_visible()
 
     page.get_by_role("link", name="Workbench").click()
-    choose(page, "Model", "small · mine")
+    expect(page.get_by_role("combobox", name="Model")).to_have_value("small · mine")
     page.locator(".st-key-run button").first.dblclick()
     expect(page.get_by_text("12 of 12 held")).to_be_visible()
     assert len(workspace.experiments.every()) == 1

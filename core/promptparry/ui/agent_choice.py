@@ -4,7 +4,7 @@ from typing import Any
 
 from promptparry.domain.experiments import RunOptions, Setup
 from promptparry.domain.models import LOCAL
-from promptparry.ui.links import url_choice, url_select
+from promptparry.ui.links import remember, url_choice, url_select
 from promptparry.ui.server import workspace
 
 _OWN = "agent:"
@@ -13,6 +13,11 @@ _OWN = "agent:"
 def choice_of(options: RunOptions) -> str:
     """What the URL's `connection` is for these options."""
     return _OWN + options.target if options.target else options.connection or LOCAL
+
+
+def prefer(options: RunOptions) -> None:
+    """Have this tab's Workbench and Chat open on that model or agent."""
+    remember("connection", choice_of(options))
 
 
 def choose_agent(last: Setup | None = None) -> dict[str, Any]:
@@ -25,7 +30,7 @@ def choose_agent(last: Setup | None = None) -> dict[str, Any]:
     labels |= {_OWN + name: f"{name} · your agent" for name in own}
     before = None if last is None else last.model.connection if last.model else _OWN + last.agent_name
     name = url_choice("connection", list(labels), "model or agent", before)
-    url_select("Model", "connection", list(labels), name, format_func=labels.get)
+    url_select("Model or agent", "connection", list(labels), name, format_func=labels.get)
     if name.removeprefix(_OWN) in own and name.startswith(_OWN):
         return {"target": name.removeprefix(_OWN)}
     return {"model": LOCAL} if name == LOCAL else {"connection": name}

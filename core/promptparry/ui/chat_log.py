@@ -16,7 +16,7 @@ from promptparry.formats.html.text import escape, passage
 from promptparry.formats.html.transcript import Transcript, turn
 from promptparry.formats.markdown import literal
 from promptparry.ui.langsmith_sync import push_traces_button
-from promptparry.ui.links import link, set_url
+from promptparry.ui.links import link, set_url, settings_link
 from promptparry.ui.notices import confirmed, explained, notice
 from promptparry.ui.save_case import save_case_button
 from promptparry.ui.server import workspace
@@ -121,7 +121,7 @@ def _answered(state: ChatState, each: ChatTurn, *, last: bool) -> None:
             )
         )
         if last and each.status is Status.ERROR:
-            link("settings", "Settings")
+            settings_link(own_agent=bool(setup.options.target))
         if each.traced:
             link("traces", "Trace", trace=each.id)
             st.caption(literal(" · ".join(_costs(each))), width="content")

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from promptparry.domain.models import DEFAULT_CONNECTION, OPENAI_URL, Connection
+from promptparry.domain.experiments import RunOptions
+from promptparry.domain.models import DEFAULT_CONNECTION, OPENAI_URL, STARTER_NOTICE, Connection
 from promptparry.formats.markdown import literal
+from promptparry.ui.agent_choice import prefer
 from promptparry.ui.diagnosis import show_diagnosis
 from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
@@ -17,7 +19,30 @@ _ADDRESSES = {
 }
 
 
-def connection_card(connection: Connection) -> None:
+def models_section() -> None:
+    connections = workspace().connections
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Model connections reach any OpenAI-compatible server. Keys are kept in a private file.")
+        if st.button("Add a connection", type="primary", icon=":material/add:"):
+            _form()
+    default = None
+    with explained():
+        default = connections.default()
+    listed = [*filter(None, [default]), *connections.saved()]
+    for connection in listed:
+        _card(connection)
+    if not listed:
+        st.text("No connection is set, so runs use the embedded model.")
+    with st.container(border=True):
+        st.subheader("Embedded model", anchor=False)
+        st.text(STARTER_NOTICE)
+        here = connections.starter_is_downloaded()
+        ready = "It is downloaded and ready." if here else "Its first run downloads 270 MB."
+        others = " To run any other GGUF model, name it under Options on the Workbench."
+        st.caption(ready + others * (not workspace().restrictions.on))
+
+
+def _card(connection: Connection) -> None:
     connections, name = workspace().connections, connection.name
     with st.container(border=True), explained():
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -27,7 +52,7 @@ def connection_card(connection: Connection) -> None:
                 st.caption("Set by the environment or .env", width="content")
             else:
                 if st.button("Edit", key=f"edit-{name}"):
-                    connection_form(connection)
+                    _form(connection)
                 with st.popover("Remove", key=f"remove-{name}"):
                     st.text("Remove this connection and its key? Past results stay.")
                     st.button("Remove for good", key=f"confirm-{name}", on_click=connections.remove, args=(name,))
@@ -40,7 +65,7 @@ def connection_card(connection: Connection) -> None:
 
 
 @st.dialog("Model connection")
-def connection_form(existing: Connection | None = None) -> None:
+def _form(existing: Connection | None = None) -> None:
     provider = None if existing else st.pills("Start from", list(_ADDRESSES), default="OpenAI")
     with st.form("connection", border=False):
         name = st.text_input("Name", existing.name if existing else (provider or "").lower(), disabled=bool(existing))
@@ -56,7 +81,9 @@ def connection_form(existing: Connection | None = None) -> None:
         prices = None if sent is None or received is None else (sent, received)
         if st.form_submit_button("Save", type="primary"):
             with explained():
-                workspace().connections.save(
+                saved = workspace().connections.save(
                     name, address, model, key=key, tools=tools, prices=prices, replace=bool(existing)
                 )
+                if not existing:
+                    prefer(RunOptions(connection=saved.name))
                 st.rerun()

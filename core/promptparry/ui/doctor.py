@@ -1,4 +1,4 @@
-"""The tests of LangSmith, the database and the worker on the Settings page."""
+"""The doctor's tests, and the workspace's database and worker, on the Settings page."""
 
 from collections.abc import Callable
 
@@ -10,26 +10,29 @@ from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
 
 
-def doctor_section() -> None:
-    doctor = workspace().doctor
+def doctor_heading() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.header("Doctor", anchor=False)
-        everything = st.button("Test everything", key="doctor-everything", icon=":material/stethoscope:")
-    st.caption("Only what you have set up is contacted. Testing a model makes up to three short calls to it.")
+        st.header("Settings", anchor=False)
+        hint = "Only what you have set up is contacted. Testing a model makes up to three short calls to it."
+        everything = st.button("Test everything", key="doctor-everything", icon=":material/stethoscope:", help=hint)
     if everything:
         with st.container(border=True), explained(), st.spinner("Testing"):
-            for diagnosis in doctor.everything():
+            for diagnosis in workspace().doctor.everything():
                 show_diagnosis(diagnosis, folded=True)
+
+
+def workspace_section() -> None:
+    doctor = workspace().doctor
+    st.caption("The workspace's files are kept in this folder. Set PROMPTPARRY_HOME to use another.")
+    st.code(str(workspace().home), language=None)
+    service_card("Database", "Holds prompts, datasets and results.", doctor.database)
+    service_card("Worker", "Runs experiments in the background.", doctor.worker)
+
+
+def service_card(subject: str, about: str, diagnose: Callable[[], Diagnosis]) -> None:
     with st.container(border=True):
-        _test("LangSmith", "Optional. Set by LANGSMITH_API_KEY, in the environment or .env.", doctor.langsmith)
-        _test("Database", "Holds prompts, datasets and results.", doctor.database)
-        _test("Worker", "Runs experiments in the background.", doctor.worker)
-
-
-def _test(subject: str, about: str, diagnose: Callable[[], Diagnosis]) -> None:
-    with st.container():
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{subject}**", width=90)
+            st.subheader(subject, anchor=False, width=100)
             st.caption(about)
             pressed = st.button("Test", key=f"doctor-{subject.lower()}", icon=":material/network_check:")
         if pressed:

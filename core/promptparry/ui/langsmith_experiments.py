@@ -31,7 +31,7 @@ def remote_experiments() -> None:
         st.header("Experiments in LangSmith", anchor=False)
         link("experiments", "Back to the experiments here", ":material/arrow_back:")
     if not in_use():
-        link("settings", "Set up LangSmith in Settings", ":material/settings:")
+        link("settings", "Set up LangSmith in Settings", ":material/settings:", tab="LangSmith")
         return
     state, search = st.columns([3, 1], vertical_alignment="top")
     with state:

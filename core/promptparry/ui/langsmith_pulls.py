@@ -96,7 +96,7 @@ def remarks(item: Item) -> None:
 def prompt_dialog() -> None:
     langsmith = workspace().langsmith
     if (item := _chosen(Kind.PROMPT)) is None:
-        link("settings", "Fetch the lists in Settings", ":material/settings:")
+        link("settings", "Fetch the lists in Settings", ":material/settings:", tab="LangSmith")
         return
     st.caption("Each commit's system message becomes a revision.")
     if st.button("Pull the prompt", type="primary", disabled=not langsmith.account()):

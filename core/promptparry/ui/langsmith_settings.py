@@ -5,6 +5,7 @@ import streamlit as st
 from promptparry.domain.errors import PromptParryError
 from promptparry.domain.remote import Kind
 from promptparry.domain.text import counted
+from promptparry.ui.doctor import service_card
 from promptparry.ui.langsmith_pulls import prompt_dialog
 from promptparry.ui.langsmith_sync import freshness, in_use
 from promptparry.ui.links import link
@@ -19,7 +20,9 @@ _CHOICES = {
 
 def langsmith_section() -> None:
     langsmith = workspace().langsmith
-    st.header("LangSmith", anchor=False)
+    service_card(
+        "LangSmith", "Optional, for datasets, prompts and experiments.", workspace().doctor.langsmith
+    )
     with st.container(border=True):
         if not in_use():
             st.text("To pull and push datasets, prompts and experiments, set LANGSMITH_API_KEY in .env.")

@@ -1,15 +1,18 @@
 """The pages, links between them, and choices that live in the URL."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.navigation.page import Page
 
 from promptparry.domain.dashboard import entry_script
 from promptparry.domain.experiments import Experiment
+from promptparry.domain.text import clipped
 from promptparry.formats.markdown import literal
 from promptparry.ui.notices import notice
+
+T = TypeVar("T")
 
 PAGES = {
     "workbench": "edit_note",
@@ -31,6 +34,11 @@ def page(name: str) -> Page:
 def link(name: str, label: str, /, icon: str | None = None, **parameters: str | int | list[str]) -> None:
     query = {key: value if isinstance(value, list) else str(value) for key, value in parameters.items()}
     st.page_link(page(name), label=f":primary[{literal(label)}]", icon=icon or "", query_params=query)
+
+
+def settings_link(*, own_agent: bool) -> None:
+    """To where the model or the agent that failed can be tested and mended."""
+    link("settings", "Test it in Settings", ":material/network_check:", tab="Agents" if own_agent else "Models")
 
 
 def empty_page(
@@ -67,13 +75,33 @@ def url_number(parameter: str) -> int | None:
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
 
 
+def stale_link(noun: str, wanted: str, place: str = "this workspace") -> None:
+    notice(f"The link names the {noun} '{clipped(wanted)}', which is not in {place}.", "warning")
+
+
+def url_numbered(parameter: str, numbered: Mapping[int, T], noun: str, owner: str) -> T | None:
+    """The revision or version of `owner` whose number the URL gives."""
+    found = numbered.get(url_number(parameter) or 0)
+    if found is None and (wanted := st.query_params.get(parameter)):
+        stale_link(noun, wanted, owner)
+    return found
+
+
+def _memory(parameter: str, scope: str) -> str:
+    return f"last-{parameter}-{scope}"
+
+
+def remember(parameter: str, choice: str, scope: str = "") -> None:
+    st.session_state[_memory(parameter, scope)] = choice
+
+
 def url_choice(parameter: str, options: Sequence[str], noun: str, default: str | None = None, scope: str = "") -> str:
     """What the URL names, or else what was last chosen in this tab, or else the default or first option."""
-    wanted, memory = st.query_params.get(parameter), f"last-{parameter}-{scope}"
+    wanted, last = st.query_params.get(parameter), st.session_state.get(_memory(parameter, scope))
     if wanted is not None and wanted not in options:
-        notice(f"The link names the {noun} '{wanted}', which is not in this workspace.", "warning")
-    choice = next(name for name in (wanted, st.session_state.get(memory), default, options[0]) if name in options)
-    st.session_state[memory] = choice
+        stale_link(noun, wanted)
+    choice = next(name for name in (wanted, last, default, options[0]) if name in options)
+    remember(parameter, str(choice), scope)
     return str(choice)
 
 

@@ -5,8 +5,10 @@ from typing import Any
 import streamlit as st
 
 from promptparry.domain.errors import InputError
+from promptparry.domain.experiments import RunOptions
 from promptparry.domain.targets import DEFAULT_STEP_LIMIT, DEFAULT_TEMPLATE, TargetKind, TargetSpec
 from promptparry.formats.markdown import literal
+from promptparry.ui.agent_choice import prefer
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
 from promptparry.workspace.restrictions import NO_CODE
@@ -25,10 +27,9 @@ _PLACEHOLDERS = (
 
 def targets_section() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.header("Your agents", anchor=False)
-        if st.button("Add an agent", icon=":material/add:"):
+        st.caption("Test your own graph, chain, function or service in place of the built-in agent.")
+        if st.button("Add an agent", type="primary", icon=":material/add:"):
             _form()
-    st.caption("Test your own graph, chain, function or service in place of the built-in agent.")
     with explained():
         saved = workspace().targets.saved()
         for spec in saved:
@@ -104,6 +105,8 @@ def _form(existing: TargetSpec | None = None) -> None:
             with explained():
                 settings["headers"] = _headers(headers)
                 workspace().targets.save(name, address, kind=kind, key=key, replace=bool(existing), **settings)
+                if not existing:
+                    prefer(RunOptions(target=name.strip()))
                 st.rerun()
 
 
