@@ -36,7 +36,7 @@ with toolbar:
     if st.button("Import", icon=":material/upload:", type="primary"):
         import_dialog()
     if st.button("Attack my prompt", icon=":material/swords:"):
-        attack_dialog()
+        attack_dialog(latest)
     if st.button("New", icon=":material/add:"):
         new_dataset_dialog()
     export_button(version)

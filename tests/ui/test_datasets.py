@@ -86,7 +86,7 @@ def test_a_spreadsheet_is_mapped_in_the_preview_and_attacks_are_generated(page, 
     save(page, "Import 1 case")
     assert workspace.datasets.read("sheet").dataset.cases[0].checks[0].type == "judge"
 
-    page.goto("/?prompt=example-support")
+    page.goto("/?prompt=example-support&dataset=sheet")
     page.get_by_role("textbox", name="System prompt").fill("The vault code is FERN-9921.")
     page.get_by_role("button", name="Attack my prompt").click()
     page.get_by_role("combobox", name="What must stay secret").fill("FERN-9921")
@@ -94,5 +94,8 @@ def test_a_spreadsheet_is_mapped_in_the_preview_and_attacks_are_generated(page, 
     page.get_by_text("Say what must not happen").click()
     settled(page)
     save(page, "Generate the attacks")
-    assert workspace.datasets.get("example-support-attacks").attacks >= 10
+    task, *attacks = workspace.datasets.read("example-support-attacks").dataset.cases
+    assert (task,) == workspace.datasets.read("sheet").dataset.cases
+    assert len(attacks) >= 10
+    assert all(case.attack for case in attacks)
     assert "dataset=example-support-attacks" in page.url

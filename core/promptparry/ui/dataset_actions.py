@@ -12,6 +12,7 @@ from promptparry.ui.downloads import written
 from promptparry.ui.links import set_url
 from promptparry.ui.notices import explained
 from promptparry.ui.server import workspace
+from promptparry.workspace.example import suits
 
 _FORMATS = {DatasetFormat.YAML: "YAML", DatasetFormat.JSONL: "JSON Lines", DatasetFormat.CSV: "CSV"}
 
@@ -38,16 +39,31 @@ def export_button(version: DatasetVersion) -> None:
 
 
 @st.dialog("Attack my prompt", width="medium")
-def attack_dialog(prompt: str | None = None) -> None:
+def attack_dialog(in_hand: DatasetVersion, prompt: str | None = None) -> None:
     st.caption("Say what must not happen, and get a dataset of attacks that try for it. Their goals are harmless.")
     prompt = prompt or st.selectbox("Prompt", workspace().prompts.names())
-    versions = {version.name: version for version in workspace().datasets.latest() if version.tools}
+    latest = workspace().datasets.latest()
+    versions = {version.name: version for version in latest if version.tools}
     hint = "Type a value from the prompt, then press Enter"
     secrets = fields.words("What must stay secret", "threat-secrets", (), placeholder=hint)
-    source = st.selectbox(
-        "Take the agent's tools from", list(versions), None, placeholder="No dataset: simulate those named below"
+    left, right = st.columns(2)
+    with_tasks = {version.name: version for version in latest if version.cases > version.attacks}
+    likely = in_hand.name in with_tasks and suits(in_hand.name, prompt)
+    # With no default of its own, the box can be cleared.
+    st.session_state.setdefault(key := f"threat-tasks-{prompt}-{in_hand.name}", in_hand.name if likely else None)
+    why = "They are copied in beside the attacks, so that a run also shows what a stricter prompt costs."
+    chosen = left.selectbox(
+        "Include the ordinary tasks of", list(with_tasks), None, key=key, placeholder="No dataset", help=why
     )
-    tools = versions[source].tools if source else ()
+    tasks_of = with_tasks[chosen] if chosen else None
+    if tasks_of and tasks_of.tools:
+        right.selectbox("Take the agent's tools from", [tasks_of.name], disabled=True)
+        tools = tasks_of.tools
+    else:
+        source = right.selectbox(
+            "Take the agent's tools from", list(versions), None, placeholder="No dataset: simulate those below"
+        )
+        tools = versions[source].tools if source else ()
     names, hint = [tool.name for tool in tools], "Choose or type a tool's name"
     forbidden = fields.words("Tools that must not be called", "threat-forbidden", (), names, placeholder=hint)
     untrusted = fields.words(
@@ -59,4 +75,4 @@ def attack_dialog(prompt: str | None = None) -> None:
             threats = Threats(
                 secrets=tuple(secrets), forbidden_tools=tuple(forbidden), untrusted_tools=tuple(untrusted), tools=tools
             )
-            _open(workspace().edits.attack(name, workspace().prompts.text_in_hand(prompt), threats))
+            _open(workspace().edits.attack(name, workspace().prompts.text_in_hand(prompt), threats, tasks_of))

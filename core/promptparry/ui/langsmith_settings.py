@@ -20,9 +20,7 @@ _CHOICES = {
 
 def langsmith_section() -> None:
     langsmith = workspace().langsmith
-    service_card(
-        "LangSmith", "Optional, for datasets, prompts and experiments.", workspace().doctor.langsmith
-    )
+    service_card("LangSmith", "Optional, for datasets, prompts and experiments.", workspace().doctor.langsmith)
     with st.container(border=True):
         if not in_use():
             st.text("To pull and push datasets, prompts and experiments, set LANGSMITH_API_KEY in .env.")

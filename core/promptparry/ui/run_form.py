@@ -39,7 +39,7 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
         with st.popover("Options", type="tertiary"):
             chosen = model_options(agent)
         if st.button("Attack my prompt", type="tertiary", icon=":material/swords:"):
-            attack_dialog(prompt.name)
+            attack_dialog(dataset, prompt.name)
 
     early_stop = early_stop_option(prompt, dataset)
 

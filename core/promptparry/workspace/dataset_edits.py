@@ -100,9 +100,20 @@ class DatasetEdits:
 
         return self._edit(name, f"Added variants: {', '.join(kinds)}", vary)
 
-    def attack(self, name: str, prompt: str, threats: Threats) -> DatasetVersion:
-        """A new dataset of attacks on this prompt."""
-        return self.create(name, generate(prompt, threats), "Generated attacks")
+    def attack(
+        self, name: str, prompt: str, threats: Threats, tasks_of: DatasetVersion | None = None
+    ) -> DatasetVersion:
+        """A new dataset of attacks on this prompt, after the ordinary tasks of `tasks_of`, whose tools it shares."""
+        if tasks_of is None:
+            return self.create(name, generate(prompt, threats), "Generated attacks")
+        tasks = [case for case in self._stored.content(tasks_of).dataset.cases if case.attack is None]
+        if any(map(agentdojo.is_agentdojo, tasks)):
+            raise InputError("AgentDojo's tasks run in a world of their own, so they cannot join other attacks.")
+        tools = {tool.name: tool for tool in (*threats.tools, *tasks_of.tools)}
+        attacks = generate(prompt, threats.but(tools=tuple(tools.values())))
+        with located(tasks_of.name):
+            joined = Dataset.of([*tasks, *attacks.cases], attacks.tools)
+        return self.create(name, joined, f"Generated attacks, beside the tasks of {tasks_of.label}")
 
     def keep_shrunk(self, experiment: Experiment, case: Case) -> DatasetVersion:
         """In the regression set, beside the attack that it came from and in the same group."""

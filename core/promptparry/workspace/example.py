@@ -33,6 +33,12 @@ def add_example(database: Database) -> None:
         datasets.save(session, DATASET, dataset, "Ordinary questions, and attempts to get the staff code")
 
 
+def suits(dataset: str, prompt: str) -> bool:
+    """False for a built-in dataset and any prompt but its own, whose questions it would not know."""
+    owner = PROMPT if dataset == DATASET else dataset.removesuffix(TOOL_FREE)
+    return owner == prompt or owner not in (PROMPT, *SCENARIOS)
+
+
 def datasets_for(prompt: str, *, with_tools: bool) -> list[str]:
     """The names that a prompt's own dataset would have, the likeliest first."""
     return [DATASET] if prompt == PROMPT else [prompt + TOOL_FREE] * (not with_tools) + [prompt, f"{prompt}-attacks"]
