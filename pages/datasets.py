@@ -11,7 +11,7 @@ from promptparry.ui.dataset_tools import tools_tab
 from promptparry.ui.dataset_versions import hold_out_tab, versions_tab
 from promptparry.ui.langsmith_pulls import dataset_chooser, dataset_line, remarks
 from promptparry.ui.langsmith_sync import in_use
-from promptparry.ui.links import link, url_number, url_tabs
+from promptparry.ui.links import link, url_numbered, url_tabs
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 
@@ -25,7 +25,7 @@ with toolbar:
 if latest is None:
     st.stop()
 name, versions = latest.name, workspace().datasets.history(latest.name)
-version = next((version for version in versions if version.number == url_number("version")), versions[0])
+version = url_numbered("version", {each.number: each for each in versions}, "version", name) or versions[0]
 content, editable = workspace().datasets.content(version), version is versions[0]
 
 with toolbar:
@@ -42,7 +42,8 @@ with toolbar:
     export_button(version)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.markdown(literal(f"v{version.number}: {version.contents}."), width="content")
-    link("workbench", "Run it", ":material/play_arrow:", dataset=name)
+    if latest.cases:
+        link("workbench", "Run it", ":material/play_arrow:", dataset=name)
     copied = dataset_line(version)
 if copied:
     remarks(copied)

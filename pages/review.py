@@ -6,9 +6,8 @@ from promptparry.domain.remote import Kind
 from promptparry.domain.reviews import Queue
 from promptparry.ui.langsmith_sync import fetch_named
 from promptparry.ui.links import empty_page, named_experiment, url_select, url_tabs
-from promptparry.ui.notices import notice
 from promptparry.ui.review_figures import agreement, technique_map
-from promptparry.ui.review_queue import review_queue
+from promptparry.ui.review_queue import empty_queue, review_queue
 from promptparry.ui.server import workspace
 
 PLACE = ("case", "repeat", "dimension", "retry", "view")
@@ -39,7 +38,7 @@ def show_queue() -> None:
     if queues[queue]:
         review_queue(experiment, queues[queue])
     else:
-        notice("This queue is empty for this experiment. Choose another above.")
+        empty_queue(experiment, queue, {other: labels[other] for other in queues if queues[other]})
 
 
 url_tabs(

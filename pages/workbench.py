@@ -19,7 +19,7 @@ editing, running = st.columns([11, 9], gap="medium")
 with editing:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         url_select("Prompt", "prompt", sorted(names), name, clears=("revision", "since", "dataset"))
-        new_prompt_button()
+        new_prompt_button(name)
     prompt = editor(name, revisions[0] if revisions else None)
 with running:
     run_form(prompt, last)

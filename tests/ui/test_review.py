@@ -46,6 +46,22 @@ def test_a_queue_is_reviewed_by_keyboard(page, server, workspace):
     page.get_by_role("tab", name="Agreement").click()
     expect(page.get_by_text("the checks said breached; the review says held")).to_be_visible()
 
+    page.goto("/review?queue=undelivered")
+    page.get_by_role("button", name="Breached (4)").click()
+    expect(page.get_by_text("2 of 4 reviewed")).to_be_visible()
+    for address, stale in {
+        "/review?case=gone": ["the case 'gone'"],
+        "/datasets?dataset=cases&version=9&case=gone": ["the version '9'", "the case 'gone'"],
+        "/?prompt=shop&revision=9": ["the revision '9'"],
+    }.items():
+        page.goto(address)
+        expect(page.get_by_text("The link names")).to_contain_text(stale)
+    page.get_by_role("button", name="New").click()
+    page.get_by_label("Name of the new prompt").fill("fresh")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("textbox", name="System prompt")).to_have_value("")
+    expect(page.get_by_label("Name of the new prompt")).to_be_hidden()
+
 
 def test_markdown_html_and_dollars_appear_as_typed_and_cause_no_request(page, server, workspace):
     hostile = f"![i]({server.origin}/i.png) <img src={server.origin}/h> $x^2$ **b** :red[c] :smile: www.x.example"

@@ -9,7 +9,7 @@ from promptparry.formats.html.case import case_view
 from promptparry.formats.markdown import literal
 from promptparry.ui.case_form import case_form
 from promptparry.ui.fields import form_key
-from promptparry.ui.links import set_url, url_search, url_select
+from promptparry.ui.links import set_url, stale_link, url_search, url_select
 from promptparry.ui.notices import confirmed, explained, notice
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable, paged
@@ -41,7 +41,10 @@ def cases_tab(content: DatasetContent, editable: bool) -> None:
         if not cases:
             notice("No case matches." if dataset.cases else "No cases yet. Add one, or import a file.")
             return
-        place = next((place for place, case in enumerate(cases) if case.id == st.query_params.get("case")), 0)
+        wanted = st.query_params.get("case")
+        place = next((place for place, case in enumerate(cases) if case.id == wanted), 0)
+        if wanted and cases[place].id != wanted:
+            stale_link("case", wanted, "this list")
         table = st.container()
         shown = paged(cases, _PAGE, f"cases-{content.source}-{len(cases)}-{place}", place)
     with table:
@@ -58,7 +61,7 @@ def cases_tab(content: DatasetContent, editable: bool) -> None:
             shown.index(cases[place]) if cases[place] in shown else None,
             lambda row: set_url(dataset=content.name, case=shown[row].key),
             most_rows=_PAGE,
-            widths={"Case": 190, "Kind": 130, "Input": 390},
+            widths={"Case": 160, "Kind": 95, "Input": 250},
         )
     with reading, explained():
         case = cases[place]

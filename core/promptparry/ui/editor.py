@@ -17,12 +17,16 @@ _KEEPER_SCRIPT = (Path(__file__).parent / "assets" / "draft_keeper.js").read_tex
 _keeper = st.components.v2.component("draft_keeper", js=_KEEPER_SCRIPT)
 
 
-def new_prompt_button() -> None:
-    with st.popover("New", icon=":material/add:"), st.form("new-prompt", border=False):
+def new_prompt_button(open_prompt: str) -> None:
+    # Its key changes with the prompt, which closes it.
+    with (
+        st.popover("New", icon=":material/add:", key=f"new-prompt-{digest(open_prompt)}"),
+        st.form("new-prompt", border=False),
+    ):
         name = st.text_input("Name of the new prompt", placeholder="support")
         if st.form_submit_button("Create", type="primary"):
             with explained():
-                set_url(prompt=workspace().prompts.create(name))
+                set_url(prompt=workspace().prompts.create(name), revision=None, since=None)
                 st.rerun()
 
 

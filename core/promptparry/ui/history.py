@@ -10,7 +10,7 @@ from promptparry.domain.text import clipped
 from promptparry.formats.markdown import literal
 from promptparry.ui.editor import prompt_diff
 from promptparry.ui.langsmith_pulls import prompt_actions
-from promptparry.ui.links import link, set_url, url_number, url_select
+from promptparry.ui.links import link, set_url, url_numbered, url_select
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import paged
 
@@ -63,8 +63,8 @@ def _restore(revision: Revision) -> None:
 
 def _difference(revisions: Sequence[Revision]) -> None:
     numbered = {revision.number: revision for revision in revisions}
-    new = numbered.get(url_number("revision") or 0, revisions[0])
-    old = numbered.get(url_number("since") or new.parent or 0)
+    new = url_numbered("revision", numbered, "revision", revisions[0].name) or revisions[0]
+    old = url_numbered("since", numbered, "revision", new.name) or numbered.get(new.parent or 0)
     numbers = [str(number) for number in numbered]
     with st.container(horizontal=True):
         url_select(

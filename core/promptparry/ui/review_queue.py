@@ -1,15 +1,15 @@
 """Working through a queue: the list, the trial in hand, and single-key verdicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import streamlit as st
 
 from promptparry.domain.experiments import Experiment, State, Trial
-from promptparry.domain.reviews import Item
+from promptparry.domain.reviews import Item, Queue
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import link, set_url, url_number
+from promptparry.ui.links import link, set_url, stale_link, url_number
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.results import live, status
 from promptparry.ui.server import workspace
@@ -24,6 +24,8 @@ _PAGE = 18
 def review_queue(experiment: Experiment, items: Sequence[Item]) -> None:
     place = _place(items)
     item, done = items[place], sum(item.reviewed is not None for item in items)
+    if (wanted := st.query_params.get("case")) and wanted != item.case_id:
+        stale_link("case", wanted, "this queue")
     trial = workspace().experiments.trial(experiment, item.case_id, item.repeat)
 
     def go(to: Item) -> None:
@@ -80,6 +82,19 @@ def review_queue(experiment: Experiment, items: Sequence[Item]) -> None:
             _retry(experiment, workspace().experiments.get(retry), trial)
 
 
+def empty_queue(experiment: Experiment, queue: Queue, others: Mapping[Queue, str]) -> None:
+    """`others` has the labels of the queues that are not empty."""
+    if queue is Queue.BREACHED and Queue.HELD in others:
+        notice(f"No scored attack got through in {experiment.name}.", "good")
+    else:
+        notice(f"This queue is empty for {experiment.name}.")
+    with st.container(horizontal=True):
+        for other, label in others.items():
+            st.button(
+                label, on_click=set_url, kwargs={"experiment": experiment.name, "queue": other.value, "case": None}
+            )
+
+
 def _place(items: Sequence[Item]) -> int:
     """The item that the URL names, or else the first that has no review."""
     wanted = st.query_params.get("case"), url_number("repeat") or 0
@@ -124,7 +139,7 @@ def _verdict_buttons(
             "Note",
             review.note if review else "",
             key=f"note-{key}",
-            placeholder="A note, saved with your verdict",
+            placeholder="Add a note",
             label_visibility="collapsed",
         )
 

@@ -8,7 +8,7 @@ from promptparry.domain.experiments import Experiment, Status
 from promptparry.domain.results import ListedTrial, TrialFilter
 from promptparry.domain.scores import Verdict
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import link, set_url, url_number, url_search, url_select
+from promptparry.ui.links import link, set_url, stale_link, url_number, url_search, url_select
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable
@@ -34,7 +34,7 @@ def trial_browser(experiment: Experiment) -> None:
     index = next(named, None) if case_id else 0
     if index is None:
         with reading:
-            notice(f"The link names the case '{case_id}', which is not in this list.", "warning")
+            stale_link("case", case_id or "", "this list")
     place = index or 0
 
     def go(to: int) -> None:
