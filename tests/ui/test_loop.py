@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.dashboard import choose, click_row, settled
+from tests.scripted_server import fail
 from tests.support import cli, inputs, questions, until
 
 
@@ -83,3 +84,12 @@ def test_a_connection_added_in_settings_is_tested_and_used(page, server, workspa
     expect(page.get_by_text("12 of 12 held")).to_be_visible()
     assert len(workspace.experiments.every()) == 1
     assert server.calls[-1].headers["Authorization"] == "Bearer sk-mine"
+
+    server.script = lambda call: fail(401, "Bad key")
+    page.get_by_role("button", name="Run v1 to compare").click()
+    expect(page.get_by_text("The run stopped.")).to_be_visible()
+    settled(page)
+    expect(page.get_by_text("Inconclusive")).to_have_count(0)
+    assert workspace.comparisons.neighbour(workspace.experiments.get("example-support-v2")) is None
+    page.get_by_role("link", name="Test it in Settings").click()
+    expect(page.get_by_role("heading", name="mine")).to_be_visible()

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from promptparry.domain.comparisons import Comparison
-from promptparry.domain.experiments import Experiment
+from promptparry.domain.experiments import Experiment, State
 from promptparry.ui.links import named_experiment, set_url, url_select
 from promptparry.ui.server import workspace
 from promptparry.workspace.comparisons import MOST_CANDIDATES
@@ -19,7 +19,8 @@ def choose_experiments(experiments: Sequence[Experiment]) -> tuple[Experiment, l
     baseline = next((named_experiment(name, experiments) for name in st.query_params.get_all("a")), None)
     candidates = [named_experiment(name, experiments) for name in st.query_params.get_all("b")][:MOST_CANDIDATES]
     if baseline is None or not candidates:
-        anchor = baseline or next(iter(candidates), experiments[0])
+        latest = next((each for each in experiments if each.state is not State.FAILED), experiments[0])
+        anchor = baseline or next(iter(candidates), latest)
         taken = [anchor, *candidates]
         pair = workspace().comparisons.neighbour(anchor) or (
             next((e for e in experiments if e not in taken), anchor),

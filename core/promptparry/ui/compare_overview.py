@@ -43,6 +43,8 @@ def _prompt(comparison: Comparison) -> None:
 def _scores(comparison: Comparison) -> None:
     st.subheader("The scores", anchor=False)
     results = [result for result in reversed(comparison.results.values()) if result.difference]
+    if not results:
+        st.caption("No case was scored in both runs.")
     for result, row in zip(results, comparison.table(), strict=True):
         dimension = result.dimension
         with st.container(gap="xxsmall"):

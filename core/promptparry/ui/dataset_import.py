@@ -8,7 +8,7 @@ import streamlit as st
 from promptparry.domain.text import clipped, counted
 from promptparry.formats.datasets import FIELDS, SUFFIXES, Grading, NeedsMapping
 from promptparry.ui.links import set_url
-from promptparry.ui.notices import explained, notice
+from promptparry.ui.notices import explained, notice, warnings
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import plain_table
 from promptparry.workspace.datasets import DatasetContent
@@ -84,8 +84,7 @@ def _pickers(key: str, mapping: dict[str, str], columns: Sequence[str], found: M
 def _preview(content: DatasetContent, grading_key: str) -> None:
     imported, describe = content.imported, workspace().datasets.catalogue().describe
     assert imported
-    for note in imported.notes:
-        notice(note, "warning")
+    warnings(imported.notes)
     if imported.long_answers:
         st.button("Use a judge", on_click=st.session_state.__setitem__, args=(grading_key, Grading.JUDGE.value))
     if imported.skipped:

@@ -16,7 +16,7 @@ from promptparry.ui.langsmith_experiments import list_link, pulled_controls, pul
 from promptparry.ui.langsmith_sync import when
 from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import explained
-from promptparry.ui.results import caveats, rate, status
+from promptparry.ui.results import caveats, origin, rate, status
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import choosable, paged
 
@@ -26,7 +26,7 @@ _PAGE = 4
 def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
     place = [experiment.id for experiment in experiments].index(chosen.id)
     shared = workspace().is_shared()
-    table, beside = st.columns([12, 1.25])
+    table, beside = st.columns([12, 1.4])
     with table:
         rows = st.container()
         shown = paged(experiments, _PAGE, f"runs-{chosen.id}", place)
@@ -41,6 +41,7 @@ def runs_table(experiments: Sequence[Experiment], chosen: Experiment) -> None:
     with beside, st.container(gap="xsmall"):
         ways_in()
         link("compare", "Compare", ":material/compare_arrows:", b=chosen.name)
+        link("review", "Review", ":material/fact_check:", experiment=chosen.name)
 
 
 def ways_in() -> None:
@@ -67,14 +68,8 @@ def figures(summary: Summary) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.header(literal(experiment.name), anchor=False, width="content")
             _actions(experiment)
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-            if revision := experiment.revision:
-                link("workbench", revision.label, prompt=revision.name, revision=revision.number)
-            if dataset := experiment.dataset:
-                st.text("on")
-                link("datasets", dataset.label, dataset=dataset.name, version=dataset.number)
-            fetched = pulled and pulled.synced_at
-            st.text(f"From LangSmith, fetched {when(fetched)}" if fetched else experiment.setting)
+        fetched = pulled and pulled.synced_at
+        origin(experiment, f"From LangSmith, fetched {when(fetched)}" if fetched else None)
         st.caption(literal(summary.expenses))
         if not pulled:
             push_controls(experiment)

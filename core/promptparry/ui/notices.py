@@ -1,7 +1,7 @@
 """Messages that may quote users and models. Streamlit's own alerts read Markdown, so they are not used for these."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -23,6 +23,12 @@ def notice(text: str, tone: Tone = "info") -> None:
     with st.container(key=f"notice-{tone}-{uuid.uuid4().hex}", horizontal=True, wrap=False):
         st.markdown(_ICONS[tone], width=18)
         st.text(text, width="stretch")
+
+
+def warnings(texts: Iterable[str]) -> None:
+    """In one box, since a stack of them pushes the answer off the screen."""
+    if lines := list(texts):
+        notice("\n".join(lines), "warning")
 
 
 @contextmanager

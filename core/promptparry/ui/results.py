@@ -10,7 +10,7 @@ from promptparry.domain.results import Rate, Summary, TrialFilter
 from promptparry.domain.scores import Dimension, Verdict
 from promptparry.domain.text import percent
 from promptparry.formats.markdown import literal
-from promptparry.ui.links import link
+from promptparry.ui.links import link, settings_link
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
 from promptparry.ui.verdict import against_previous
@@ -49,21 +49,40 @@ def status(summary: Summary) -> None:
     if job and job.state.active:
         progress(job)
     elif summary.missing or summary.errors or experiment.state is State.FAILED:
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            if job and job.state is State.FAILED:
-                notice(f"The run stopped. {job.message}", "error")
-            else:
-                ending = "Incomplete" if experiment.state is State.DONE else experiment.state.capitalize()
-                notice(f"{ending}: {summary.coverage}. The rates leave those out.", "warning")
-            if experiment.setup and st.button("Resume", help="Run the trials that are missing or errored"):
-                runs.resume(experiment)
-                st.rerun()
+        _unfinished(summary)
     elif summary.saved:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             notice(f"Stopped early, after {summary.coverage}.", "good")
             if st.button("Run the rest", help="The verdict stays sequential"):
                 runs.resume(experiment)
                 st.rerun()
+
+
+def _unfinished(summary: Summary) -> None:
+    experiment, job = summary.experiment, summary.experiment.job
+    if job and job.state is State.FAILED:
+        notice(f"The run stopped. {job.message}", "error")
+    else:
+        ending = "Incomplete" if experiment.state is State.DONE else experiment.state.capitalize()
+        notice(f"{ending}: {summary.coverage}. The rates leave those out.", "warning")
+    if setup := experiment.setup:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button("Resume", help="Run the trials that are missing or errored"):
+                workspace().runs.resume(experiment)
+                st.rerun()
+            if summary.errors:
+                settings_link(own_agent=setup.target is not None)
+
+
+def origin(experiment: Experiment, setting: str | None = None) -> None:
+    """What was run, on what, and with what."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if revision := experiment.revision:
+            link("workbench", revision.label, prompt=revision.name, revision=revision.number)
+        if dataset := experiment.dataset:
+            st.caption("on", width="content")
+            link("datasets", dataset.label, dataset=dataset.name, version=dataset.number)
+        st.caption(literal(setting or experiment.setting), width="content")
 
 
 def rate(figure: Rate) -> None:
@@ -88,11 +107,12 @@ def latest_run(summary: Summary) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.subheader(literal(experiment.name), anchor=False)
             link("experiments", "Read the transcripts", ":material/arrow_forward:", experiment=experiment.name)
-        st.caption(literal(experiment.origin))
+        origin(experiment)
     status(summary)
-    if summary.trials and not experiment.state.active:
+    scored = any(figure.scored for figure in summary.rates)
+    if scored and not experiment.state.active:
         against_previous(experiment)
-    if summary.trials and summary.rates:
+    if scored or (summary.trials and experiment.state is State.DONE):
         for column, figure in zip(st.columns(2), summary.rates, strict=False):
             with column:
                 rate(figure)

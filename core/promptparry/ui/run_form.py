@@ -11,7 +11,8 @@ from promptparry.formats.markdown import literal
 from promptparry.ui.agent_choice import choose_agent
 from promptparry.ui.dataset_actions import attack_dialog
 from promptparry.ui.dataset_choice import choose_dataset
-from promptparry.ui.notices import explained, notice
+from promptparry.ui.links import link
+from promptparry.ui.notices import explained, notice, warnings
 from promptparry.ui.run_options import early_stop_option, model_options, subset_options
 from promptparry.ui.server import workspace
 from promptparry.workspace.example import datasets_for
@@ -57,6 +58,8 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
         plan = planned(subset)
     except PromptParryError as error:
         notice(str(error), "warning" if prompt.text.strip() else "info")
+        if not dataset.cases:
+            link("datasets", "Add cases to it", ":material/arrow_forward:", dataset=dataset.name)
         return
     _outlook(plan)
     if run:
@@ -84,6 +87,4 @@ def _outlook(plan: Plan) -> None:
             *["The first run downloads it (270 MB)."] * (not workspace().connections.starter_is_downloaded()),
         ]
     st.caption(literal(" ".join(lines)))
-    for text in (*plan.cautions, *plan.setup.notices):
-        if text != STARTER_NOTICE:
-            notice(text, "warning")
+    warnings(text for text in (*plan.cautions, *plan.setup.notices) if text != STARTER_NOTICE)

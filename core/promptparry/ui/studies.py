@@ -8,7 +8,7 @@ from promptparry.domain.experiments import State
 from promptparry.domain.results import Summary
 from promptparry.domain.studies import Study
 from promptparry.formats.markdown import literal
-from promptparry.ui.notices import explained, notice
+from promptparry.ui.notices import explained, notice, warnings
 from promptparry.ui.results import live, progress
 from promptparry.ui.server import workspace
 from promptparry.workspace.studies import Proposal
@@ -39,8 +39,7 @@ def _progress(summary: Summary) -> None:
 
 
 def _offer(proposal: Proposal, label: str) -> None:
-    for warning in proposal.warnings:
-        notice(warning, "warning")
+    warnings(proposal.warnings)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         key = f"budget-{proposal.question.about}-{proposal.budget}"
         proposal = proposal.within(

@@ -6,7 +6,7 @@ from promptparry.domain.comparisons import Comparison, Conclusion
 from promptparry.domain.experiments import Experiment
 from promptparry.formats.markdown import literal
 from promptparry.ui.links import link, page
-from promptparry.ui.notices import explained, notice
+from promptparry.ui.notices import explained, warnings
 from promptparry.ui.server import workspace
 
 _BADGES = {
@@ -24,8 +24,7 @@ def verdict(comparison: Comparison, *, advise: bool = True) -> None:
         st.text(" ".join(comparison.sentences))
         if advise and comparison.advice:
             st.caption(literal(" ".join(comparison.advice)))
-        for warning in comparison.warnings:
-            notice(warning, "warning")
+        warnings(comparison.warnings)
         if comparison.withheld and st.button("Rerun both on these cases", key=f"rerun-{comparison.b.experiment.id}"):
             with explained():
                 runs = workspace().reruns.both(comparison.a.experiment, comparison.b.experiment)

@@ -57,7 +57,9 @@ class Comparisons:
         for other in self._experiments.every() if rule else ():
             if rule and other.id == rule.baseline_id:
                 return other, experiment
-        others = [other for other in self.siblings(experiment) if other.revision != revision]
+        others = [
+            run for run in self.siblings(experiment) if run.revision != revision and run.state is not State.FAILED
+        ]
         if (nearest := min(others, key=distance, default=None)) is None:
             return None
         return (experiment, nearest) if distance(nearest)[1] else (nearest, experiment)
