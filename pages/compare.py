@@ -5,7 +5,7 @@ import streamlit as st
 from promptparry.domain.remote import Kind
 from promptparry.ui.blame import blame_view
 from promptparry.ui.compare_charts import chart_tabs
-from promptparry.ui.compare_choice import choose_experiments, in_detail, report_buttons
+from promptparry.ui.compare_choice import choose_experiments, every_revision_button, in_detail, report_buttons
 from promptparry.ui.compare_overview import overview
 from promptparry.ui.langsmith_sync import fetch_named
 from promptparry.ui.links import empty_page
@@ -37,6 +37,8 @@ runs = [workspace().experiments.run(experiment) for experiment in (baseline, *ca
 comparisons = workspace().comparisons.compare_many(runs[0], runs[1:])
 with choices:
     shown = in_detail(comparisons)
+    if not {"case", "view"} & set(st.query_params):
+        every_revision_button([baseline, *candidates])
     report_buttons(comparisons[shown])
 
 if case_id := st.query_params.get("case"):
@@ -44,8 +46,8 @@ if case_id := st.query_params.get("case"):
 elif st.query_params.get("view") == "blame":
     blame_view(comparisons[shown])
 else:
-    for comparison in comparisons:
-        with st.container(border=True):
+    with st.container(border=True):
+        for comparison in comparisons:
             verdict(comparison, advise=comparison is comparisons[shown])
     overview(comparisons[shown])
     chart_tabs(runs, comparisons, shown)

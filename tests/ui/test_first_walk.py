@@ -46,6 +46,10 @@ def test_from_a_fresh_start_to_a_verdict_a_blamed_edit_and_a_shrunk_attack(page,
 
     page.get_by_role("link", name="See where they differ").click()
     expect(page.get_by_role("heading", name="The edit")).to_be_visible()
+    press(page, "Compare 3 revisions")
+    expect(page.get_by_text("v3 against v1")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("v3 against v2")).to_be_visible()
     click_row(page, 0)
     expect(page.get_by_text("First divergence")).to_be_in_viewport()
     press(page, "All cases")

@@ -31,6 +31,8 @@ def chart_tabs(runs: Sequence[Run], comparisons: Sequence[Comparison], shown: in
         "Case by version": lambda: _heat_map(comparisons, labels),
         "Distributions": lambda: _distributions(dict(zip(labels, runs, strict=True))),
     }
+    if not any(run.summary.utility and run.summary.security for run in runs):
+        del tabs["Security against utility"]
     url_tabs(tabs)
 
 

@@ -1,5 +1,6 @@
 """Choosing what to compare, and downloading the outcome."""
 
+import shlex
 from collections.abc import Sequence
 from functools import partial
 
@@ -33,12 +34,13 @@ def choose_experiments(experiments: Sequence[Experiment]) -> tuple[Experiment, l
     candidates = list({each.id: each for each in candidates if each.id != baseline.id}.values())
     names, chosen = [experiment.name for experiment in experiments], [each.name for each in candidates]
     st.session_state["candidates"] = chosen
-    url_select("Baseline", "a", names, baseline.name, _PLACE, keeps={"b": chosen}, width=300)
+    url_select("Baseline", "a", names, baseline.name, _PLACE, keeps={"b": chosen}, width=220)
     st.multiselect(
         "Compare with",
         [name for name in names if name != baseline.name],
         key="candidates",
         max_selections=MOST_CANDIDATES,
+        wrap=True,
         on_change=lambda: set_url(a=baseline.name, b=st.session_state["candidates"], **dict.fromkeys(_PLACE)),
     )
     return baseline, candidates
@@ -50,8 +52,18 @@ def in_detail(comparisons: Sequence[Comparison]) -> int:
     shown = st.query_params.get("show")
     place = names.index(shown) if shown in names else 0
     if len(names) > 1:
-        url_select("Details of", "show", names, names[place], ("ra", "rb"), width=300)
+        url_select("Details of", "show", names, names[place], ("ra", "rb"), width=220)
     return place
+
+
+def every_revision_button(shown: Sequence[Experiment]) -> None:
+    """Offered where the latest revisions that were run are not all among those shown."""
+    runs = [summary.experiment for summary in workspace().comparisons.every_revision([shown[-1]]).values()]
+    numbered = {run.revision.number: run.name for run in runs if run.revision and run.state is not State.FAILED}
+    names = [numbered[number] for number in sorted(numbered)][-MOST_CANDIDATES - 1 :]
+    if len(names) > len(shown):
+        where = {"a": names[0], "b": names[1:], **dict.fromkeys(_PLACE), "show": names[-1]}
+        st.button(f"Compare {len(names)} revisions", on_click=set_url, kwargs=where)
 
 
 def report_buttons(comparison: Comparison) -> None:
@@ -62,3 +74,6 @@ def report_buttons(comparison: Comparison) -> None:
             ("Markdown, for a pull request", comparisons.markdown, "comparison.md"),
         ):
             st.download_button(label, partial(write, comparison), name, type="tertiary", on_click="ignore")
+        st.caption("In a script, this exits 1 if any case regressed:")
+        names = comparison.a.experiment.name, comparison.b.experiment.name
+        st.code(shlex.join(["promptparry", "compare", *names, "--fail-on", "regression"]), None, wrap_lines=True)
