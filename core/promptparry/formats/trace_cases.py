@@ -22,6 +22,11 @@ class CaseDraft(NamedTuple):
     """Tools that gave several results, of which a case holds only the last."""
 
 
+def needing_an_answer(draft: CaseDraft) -> CaseDraft:
+    """For a trace that looped. A case that checks nothing has no score, so the same loop would not fail it."""
+    return draft._replace(data=draft.data | {"checks": [{"type": "regex", "value": r"\S"}]})
+
+
 def draft_case(trace: Trace) -> CaseDraft:
     """The user's turns and the tools' results. What the agent said is left for the agent under test to say."""
     messages = trace.messages

@@ -10,7 +10,7 @@ from promptparry.domain.datasets import Dataset
 from promptparry.ui import fields
 from promptparry.ui.check_form import checks_form
 from promptparry.ui.links import set_url
-from promptparry.ui.notices import explained
+from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
 
 _ROLES = ["user", "assistant", "system", "tool"]
@@ -102,4 +102,6 @@ def _graded(key: str, data: dict[str, Any], tools: list[str], as_attack: bool) -
             "Payload", f"{key}-payload", attack.get("payload"), tall=True, placeholder=hint, **_LABELLED
         )
         edited["attack"] = {"technique": technique or None, "payload": payload or None, "breach_if": breach_if}
+    elif not (given or edited["checks"]):
+        notice("Nothing is checked yet, so this case would get a transcript but no score.")
     return edited

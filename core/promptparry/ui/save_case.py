@@ -7,7 +7,7 @@ from promptparry.domain.errors import InputError
 from promptparry.domain.text import clipped, counted
 from promptparry.domain.traces import Trace
 from promptparry.formats.markdown import literal
-from promptparry.formats.trace_cases import CaseDraft, draft_case
+from promptparry.formats.trace_cases import CaseDraft, draft_case, needing_an_answer
 from promptparry.ui import fields
 from promptparry.ui.case_form import case_fields
 from promptparry.ui.links import link
@@ -27,13 +27,18 @@ def save_case_dialog(trace: Trace, key: str, *, as_attack: bool = False) -> None
     """`key` is a fresh `fields.form_key()`. With `as_attack`, the form opens on the signs of a breach."""
     if saved := st.session_state.get(f"{key}-saved"):
         notice(f"Saved as the case '{saved['case']}' in {saved['dataset']}.", "good")
-        link("datasets", "Open the case", ":material/dataset:", **saved)
+        with st.container(horizontal=True):
+            link("datasets", "Open the case", ":material/dataset:", **saved)
+            link("workbench", "Run it", ":material/play_arrow:", dataset=saved["dataset"])
         return
     try:
         draft = workspace().chats.with_setup(draft_case(trace), trace.id)
     except InputError as error:
         notice(str(error), "warning")
         return
+    if not as_attack and workspace().traces.listed(trace.id).loop:
+        notice("This trace looped, so the case starts with a check that any answer passes and an endless loop fails.")
+        draft = needing_an_answer(draft)
     _form(draft, key, as_attack)
 
 
