@@ -13,7 +13,7 @@ wanted, baseline = st.query_params.get("trace"), st.query_params.get("a")
 if not wanted and not traces.search(limit=1).rows:
     no_traces_yet()
 
-listing, reading = st.columns([3, 5], gap="medium")
+listing, reading = st.columns([3, 4], gap="medium")
 with listing:
     first = trace_list()
 with reading, explained():

@@ -220,7 +220,7 @@ def test_the_embedded_model_answers_with_no_connection_set(workspace):
     [turn] = ended(chats, id_)
     if "could not be downloaded" in (turn.error or ""):
         unavailable("the starter model could not be downloaded")
-    assert (turn.status, turn.agent, turn.usage.cost) == ("completed", "the starter model", 0)
+    assert (turn.status, turn.agent, turn.usage.cost) == ("completed", "the embedded model", 0)
     assert turn.said[0].content
     assert turn.usage.output_tokens
     assert live.opened.doing == "Loading the model"

@@ -10,7 +10,7 @@ LOCAL = "local"
 DEFAULT_CONNECTION = "default"
 OPENAI_URL = "https://api.openai.com/v1"
 STARTER_NOTICE = (
-    "The starter model (SmolLM2, 135 million parameters) is very small and cannot use tools. "
+    "The embedded model (SmolLM2, 135 million parameters) is very small and cannot use tools. "
     "It is for trying PromptParry; its scores say little about a production model."
 )
 
@@ -58,7 +58,7 @@ class ModelSettings(Frozen):
 
     @property
     def description(self) -> str:
-        name = "the starter model" if self.model == LOCAL else self.model
+        name = "the embedded model" if self.model == LOCAL else self.model
         return name if self.temperature is None else f"{name} at temperature {self.temperature:g}"
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from promptparry.domain.experiments import Experiment, State, Status, Trial
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.domain.text import counted, duration, money, percent
+from promptparry.domain.text import counted, duration, money, percent, when
 from promptparry.domain.values import Frozen
 
 Slot = tuple[str, int]
@@ -207,7 +207,7 @@ class Summary(Frozen):
             "Dataset": experiment.dataset.label if experiment.dataset else "",
             "Model": experiment.setup.agent_name if experiment.setup else "",
             **({"By": experiment.author} if with_author else {}),
-            "Started": f"{experiment.created_at.astimezone():%d %b %H:%M}",
+            "Started": when(experiment.created_at),
         }
 
     def to_json(self) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Small facts about text that several layers need."""
 
+from datetime import datetime
+
 from charset_normalizer import from_bytes
 
 from promptparry.domain.errors import InputError
@@ -55,6 +57,12 @@ def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 1):g} s"
     return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def when(moment: datetime) -> str:
+    """In local time. In another year, the year takes the place of the hour."""
+    local = moment.astimezone()
+    return f"{local:%d %b %H:%M}" if local.year == datetime.now().astimezone().year else f"{local:%d %b %Y}"
 
 
 def points(change: float) -> str:

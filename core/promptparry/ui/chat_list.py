@@ -3,7 +3,7 @@
 import streamlit as st
 
 from promptparry.domain.chats import Conversation
-from promptparry.domain.text import clipped
+from promptparry.domain.text import clipped, when
 from promptparry.formats.markdown import literal
 from promptparry.ui.chat_box import put_back
 from promptparry.ui.chat_setup import open_form
@@ -32,7 +32,7 @@ def chat_list(state: ChatState | None) -> None:
 
 
 def _row(conversation: Conversation, *, chosen: bool, signed: bool) -> None:
-    about = [f"{conversation.touched_at.astimezone():%d %b %H:%M}", *[conversation.author] * signed]
+    about = [when(conversation.touched_at), *[conversation.author] * signed]
     about.append(", ".join(conversation.setup.revisions))
     with st.container(gap=None, key=f"chat-{'chosen' if chosen else 'row'}-{conversation.id}"):
         st.button(

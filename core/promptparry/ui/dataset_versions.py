@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from promptparry.domain.datasets import DatasetVersion
-from promptparry.domain.text import clipped, counted
+from promptparry.domain.text import clipped, counted, when
 from promptparry.formats.markdown import literal
 from promptparry.ui.links import link
 from promptparry.ui.server import workspace
@@ -22,7 +22,7 @@ def versions_tab(versions: Sequence[DatasetVersion]) -> None:
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 link("datasets", f"v{version.number}", dataset=version.name, version=version.number)
                 st.text(version.note, width="stretch", wrap=False)
-                facts = version.contents, version.author * shared, f"{version.created_at.astimezone():%d %b %H:%M}"
+                facts = version.contents, version.author * shared, when(version.created_at)
                 st.caption(literal(" · ".join(filter(None, facts))), width="content")
                 st.button(
                     "Restore",

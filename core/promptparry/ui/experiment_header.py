@@ -9,11 +9,10 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.remote import Kind
 from promptparry.domain.results import Summary
-from promptparry.domain.text import counted
+from promptparry.domain.text import counted, when
 from promptparry.formats.markdown import literal
 from promptparry.ui.downloads import written
 from promptparry.ui.langsmith_experiments import list_link, pulled_controls, pulled_from, push_controls
-from promptparry.ui.langsmith_sync import when
 from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import explained
 from promptparry.ui.results import caveats, origin, rate, status

@@ -6,7 +6,7 @@ import streamlit as st
 
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.prompts import Revision
-from promptparry.domain.text import clipped
+from promptparry.domain.text import clipped, when
 from promptparry.formats.markdown import literal
 from promptparry.ui.editor import prompt_diff
 from promptparry.ui.langsmith_pulls import prompt_actions
@@ -45,7 +45,7 @@ def _row(revision: Revision, experiment: Experiment | None, latest: Revision, sh
             link("experiments", "Results", experiment=experiment.name)
         if shared and revision.author:
             st.caption(literal(clipped(revision.author, 18)), width="content")
-        st.caption(f"{revision.created_at.astimezone():%d %b %H:%M}", width=90)
+        st.caption(when(revision.created_at), width=90)
         st.button(
             "Restore",
             key=f"restore-{revision.id}",

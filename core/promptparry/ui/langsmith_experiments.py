@@ -7,9 +7,10 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.remote import PREFIX, Criterion, Feedback, Item, Kind, Scoring
 from promptparry.domain.scores import Dimension
+from promptparry.domain.text import when
 from promptparry.formats.markdown import literal
 from promptparry.ui.langsmith_pulls import remarks
-from promptparry.ui.langsmith_sync import freshness, in_use, is_running, open_link, push_button, watch, when
+from promptparry.ui.langsmith_sync import freshness, in_use, is_running, open_link, push_button, watch
 from promptparry.ui.links import link, set_url, url_search
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.person import in_my_name

@@ -5,9 +5,10 @@ import streamlit as st
 from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.prompts import Revision
 from promptparry.domain.remote import Item, Kind, Version
+from promptparry.domain.text import when
 from promptparry.formats.datasets import NeedsMapping
 from promptparry.formats.markdown import literal
-from promptparry.ui.langsmith_sync import freshness, in_use, push_button, when
+from promptparry.ui.langsmith_sync import freshness, in_use, push_button
 from promptparry.ui.links import link, page, set_url
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace

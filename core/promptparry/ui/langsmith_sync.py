@@ -1,11 +1,11 @@
 """Pushing from any page, fetching on first use, and how fresh the cache is. Drawing never waits on LangSmith."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 
 import streamlit as st
 
 from promptparry.domain.remote import PREFIX, Item, Kind, Progress
+from promptparry.domain.text import when
 from promptparry.formats.markdown import literal
 from promptparry.ui.links import link, set_url
 from promptparry.ui.notices import notice
@@ -22,10 +22,6 @@ def in_use() -> bool:
     langsmith = workspace().langsmith
     langsmith.refresh_soon()
     return bool(langsmith.account() or langsmith.remote())
-
-
-def when(moment: datetime) -> str:
-    return f"{moment.astimezone():%d %b %H:%M}"
 
 
 def is_running(task: Task | None) -> bool:

@@ -60,7 +60,7 @@ def _is_in_a_thread(listed: ListedTrace) -> bool:
 
 def facts(listed: ListedTrace, cost: float | None = None) -> str:
     parts = [
-        f"{listed.started.astimezone():%Y-%m-%d %H:%M:%S}",
+        f"{listed.started.astimezone():%d %b %Y %H:%M:%S}",
         listed.seconds is not None and duration(listed.seconds),
         counted(listed.spans, "span"),
         listed.tokens is not None and counted(listed.tokens, "token"),

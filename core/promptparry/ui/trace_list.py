@@ -1,14 +1,13 @@
 """Searching and listing traces, and bringing them in."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from urllib.parse import urlsplit
 
 import streamlit as st
 
 from promptparry.domain.errors import InputError
 from promptparry.domain.sign_in import INGEST_KEY
-from promptparry.domain.text import counted
+from promptparry.domain.text import counted, when
 from promptparry.domain.trace_lists import ListedTrace
 from promptparry.ui.links import empty_page, set_url, url_number, url_search
 from promptparry.ui.notices import explained, notice
@@ -29,7 +28,7 @@ def open_trace(trace_id: str | None) -> None:
 def trace_list() -> ListedTrace | None:
     """Returns the first that it shows."""
     with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        query = url_search("Search the traces", ("page", "old", "trace"), "Search: refund status:error run_type:tool")
+        query = url_search("Search the traces", ("page", "old", "trace"), "Search, as in status:loop")
         st.button("", icon=":material/refresh:", type="tertiary", help="Look for new traces")
         if st.button("Add", icon=":material/add:"):
             add_dialog()
@@ -62,19 +61,17 @@ def _table(rows: Sequence[ListedTrace]) -> None:
         next((place for place, row in enumerate(rows) if row.id == wanted), None),
         lambda place: open_trace(rows[place].id),
         most_rows=_PAGE,
-        widths={"Input": 180, "Status": 85, "From": 105, "Started": 105},
+        widths={"Input": 128, "Status": 78, "From": 88, "Started": 96},
         verdict_columns=["Status"],
     )
 
 
 def _cells(row: ListedTrace) -> dict[str, str]:
-    started = row.started.astimezone()
-    this_year = started.year == datetime.now().astimezone().year
     return {
         "Input": row.preview or row.name,
         "Status": ("limit" if row.limited else row.status) + ", loop" * row.loop,
         "From": row.experiment or row.project or row.source,
-        "Started": f"{started:%b %d %H:%M}" if this_year else f"{started:%Y-%m-%d}",
+        "Started": when(row.started),
     }
 
 

@@ -127,7 +127,7 @@ class Connections:
             judge = agent.but(temperature=None, max_tokens=None)
         if judge.model == LOCAL:
             raise InputError(
-                "These cases need a judge, and the starter model is too small to be one. Choose a judge model."
+                "These cases need a judge, and the embedded model is too small to be one. Choose a judge model."
             )
         return judge
 
