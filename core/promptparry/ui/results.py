@@ -85,9 +85,9 @@ def origin(experiment: Experiment, setting: str | None = None) -> None:
         st.caption(literal(setting or experiment.setting), width="content")
 
 
-def rate(figure: Rate) -> None:
+def rate(figure: Rate, by: str = "") -> None:
     with st.container(gap=None):
-        st.metric(TITLES[figure.dimension], literal(figure.headline))
+        st.metric(TITLES[figure.dimension] + f" by {by}" * bool(by), literal(figure.headline))
         lines = [figure.basis, *[f"95% interval {figure.interval}"] * bool(figure.ci)]
         if (repeats := len(figure.pass_hat_k)) > 1:
             lines.append(f"pass^{repeats} {percent(figure.pass_hat_k[-1])}")
@@ -115,7 +115,8 @@ def latest_run(summary: Summary) -> None:
     if scored or (summary.trials and experiment.state is State.DONE):
         for column, figure in zip(st.columns(2), summary.rates, strict=False):
             with column:
-                rate(figure)
+                # The verdict above may be that of a later revision.
+                rate(figure, f"v{experiment.revision.number}" if experiment.revision else "")
     caveats(summary, skip_known=True)
     breached = experiments.slots(experiment, TrialFilter(outcome=Verdict.BREACHED))
     if rows := experiments.listed(experiment, breached[:_BREACHES_SHOWN]):

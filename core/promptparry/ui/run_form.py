@@ -22,7 +22,7 @@ from promptparry.workspace.prompts import PromptText
 
 def run_form(prompt: PromptText, last: Experiment | None) -> None:
     """It opens with the choices of `last`, the prompt's latest run."""
-    left, right = st.columns(2)
+    left, right = st.columns([6, 5])
     with right:
         agent = choose_agent(last.setup if last else None)
     with left:
