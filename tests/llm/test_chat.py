@@ -74,6 +74,7 @@ def test_a_closed_port_is_fatal(server):
         fatal = []
         run_agent(server, CASE, on_fatal=fatal.append, base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
     assert "Could not reach" in str(fatal[0])
+    assert "(connection refused)" in str(fatal[0])
 
 
 def test_settings_reach_the_server_under_names_that_it_knows(server):

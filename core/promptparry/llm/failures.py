@@ -26,6 +26,18 @@ class Failure(NamedTuple):
     """The seconds that the server asked for."""
 
 
+def _cause(error: BaseException) -> object:
+    """The client reports a closed port or an unknown host as a time-out, with the system's own error beneath."""
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, ConnectionRefusedError):
+            return "connection refused"
+        if isinstance(link, socket.gaierror):
+            return "unknown host"
+        link = link.__cause__ or link.__context__
+    return error.__cause__ or error
+
+
 def diagnose(error: Exception, model: ModelSettings, key: str | None, ever_reached: bool) -> Failure:
     def said(text: object) -> str:
         # Servers quote the key that they refused.
@@ -33,7 +45,7 @@ def diagnose(error: Exception, model: ModelSettings, key: str | None, ever_reach
 
     server = model.base_url or "the embedded model"
     if isinstance(error, openai.APIConnectionError):
-        message = f"Could not reach {server} ({said(error.__cause__ or error)}). Check the address, and that it is up."
+        message = f"Could not reach {server} ({said(_cause(error))}). Check the address, and that it is up."
         return Failure(message, fatal=not ever_reached, retries=RETRIES)
     if not isinstance(error, openai.APIStatusError):
         return Failure(f"The reply from {server} was not a chat completion: {said(error)}.", retries=RETRIES)
