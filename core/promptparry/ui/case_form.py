@@ -42,7 +42,9 @@ def case_fields(
             edited["group"] = (
                 fields.text("Group", f"{key}-group", data.get("group"), placeholder="Its own", **_LABELLED) or None
             )
-        edited["tags"] = fields.words("Tags", f"{key}-tags", data.get("tags", ()), tags)
+        edited["tags"] = fields.words(
+            "Tags", f"{key}-tags", data.get("tags", ()), tags, placeholder="Choose or type a tag"
+        )
     with graded, st.container(gap="xsmall"):
         edited |= _graded(key, data, tools, as_attack)
     return edited

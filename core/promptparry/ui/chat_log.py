@@ -15,6 +15,7 @@ from promptparry.domain.values import split_version
 from promptparry.formats.html.text import escape, passage
 from promptparry.formats.html.transcript import Transcript, turn
 from promptparry.formats.markdown import literal
+from promptparry.ui.headings import heading_row
 from promptparry.ui.langsmith_sync import push_traces_button
 from promptparry.ui.links import link, set_url, settings_link
 from promptparry.ui.notices import confirmed, explained, notice
@@ -60,8 +61,7 @@ def side_heads(revisions: Sequence[Revision], values: Mapping[str, str]) -> None
 
 def _heading(state: ChatState) -> None:
     kept, setup = state.conversation, state.conversation.setup
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.subheader(literal(clipped(kept.title, 60)) or "Untitled", anchor=False)
+    with heading_row(clipped(kept.title, 60) or "Untitled"):
         if confirmed("Delete", "Delete this conversation and its traces? That cannot be undone.", kept.id):
             workspace().chats.delete(kept.id)
             set_url(conversation=None)
@@ -69,7 +69,8 @@ def _heading(state: ChatState) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         options = setup.options
         answered = next((each.agent for turns in reversed(state.rounds) for each in turns if each.agent), None)
-        facts = [answered or options.target or options.model or f"{options.connection}", f"begun by {kept.author}"]
+        facts = [answered or options.target or options.model or f"{options.connection}"]
+        facts += [f"begun by {kept.author}"] * workspace().is_shared()
         facts += [f"a set result for {clipped(', '.join(setup.tool_results))}"] * bool(setup.tool_results)
         st.caption(literal(" · ".join(facts)), width="content")
         if setup.dataset:

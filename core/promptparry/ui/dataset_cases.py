@@ -6,9 +6,9 @@ from promptparry.attacks.variants import VARIANTS
 from promptparry.domain.cases import Case
 from promptparry.domain.text import clipped, counted
 from promptparry.formats.html.case import case_view
-from promptparry.formats.markdown import literal
 from promptparry.ui.case_form import case_form
 from promptparry.ui.fields import form_key
+from promptparry.ui.headings import heading_row
 from promptparry.ui.links import set_url, stale_link, url_search, url_select
 from promptparry.ui.notices import confirmed, explained, notice
 from promptparry.ui.server import workspace
@@ -65,8 +65,7 @@ def cases_tab(content: DatasetContent, editable: bool) -> None:
         )
     with reading, explained():
         case = cases[place]
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.subheader(literal(case.key), anchor=False)
+        with heading_row(case.key):
             if editable:
                 _actions(content, case)
         st.html(case_view(case, workspace().datasets.catalogue().describe))

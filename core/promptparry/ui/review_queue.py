@@ -8,7 +8,7 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment, State, Trial
 from promptparry.domain.reviews import Item, Queue
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.formats.markdown import literal
+from promptparry.ui.headings import heading_row
 from promptparry.ui.links import link, set_url, stale_link, url_number
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.results import live, status
@@ -64,8 +64,7 @@ def review_queue(experiment: Experiment, items: Sequence[Item]) -> None:
             verdict_columns=["Review"],
         )
     with reading:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.subheader(literal(item.case_id), anchor=False)
+        with heading_row(item.case_id):
             link(
                 "experiments", "Open in Experiments", experiment=experiment.name, case=item.case_id, repeat=item.repeat
             )

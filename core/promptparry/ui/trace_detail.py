@@ -10,7 +10,7 @@ from promptparry.domain.text import clipped, counted, duration, money
 from promptparry.domain.trace_lists import ListedTrace, Source
 from promptparry.domain.traces import Trace
 from promptparry.formats.html.text import chip, escape, fold, passage
-from promptparry.formats.markdown import literal
+from promptparry.ui.headings import heading_row
 from promptparry.ui.langsmith_sync import push_traces_button
 from promptparry.ui.links import link, set_url, url_tabs
 from promptparry.ui.notices import confirmed, notice
@@ -29,8 +29,7 @@ _MOST_LOOPS = 3
 
 def trace_detail(listed: ListedTrace) -> None:
     trace = workspace().traces.whole(listed)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(literal(clipped(listed.name, 40)), anchor=False)
+    with heading_row(clipped(listed.name, 40)):
         _actions(listed, trace)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(facts(listed, trace.usage.cost), width="content")
@@ -77,13 +76,19 @@ def facts(listed: ListedTrace, cost: float | None = None) -> str:
 def _actions(listed: ListedTrace, trace: Trace) -> None:
     traces = workspace().traces
     save_case_button(trace)
-    st.button("Compare", icon=":material/compare_arrows:", on_click=lambda: set_url(a=trace.id, trace=trace.id))
+    st.button(
+        "Compare",
+        icon=":material/compare_arrows:",
+        type="tertiary",
+        on_click=lambda: set_url(a=trace.id, trace=trace.id),
+    )
     replayable = any(message.from_agent for message in trace.messages)
     st.download_button(
         "Export as pytest",
         lambda: traces.as_pytest(trace.id),
         "test_recorded_run.py",
         "text/x-python",
+        type="tertiary",
         icon=":material/code:",
         disabled=not replayable,
         help=None if replayable else "This trace has no reply from the agent to replay.",

@@ -7,7 +7,7 @@ import streamlit as st
 from promptparry.domain.experiments import Experiment, Status
 from promptparry.domain.results import ListedTrial, TrialFilter
 from promptparry.domain.scores import Verdict
-from promptparry.formats.markdown import literal
+from promptparry.ui.headings import heading_row
 from promptparry.ui.links import link, set_url, stale_link, url_number, url_search, url_select
 from promptparry.ui.notices import notice
 from promptparry.ui.server import workspace
@@ -50,7 +50,7 @@ def trial_browser(experiment: Experiment) -> None:
             None if index is None else place - first,
             lambda row: go(first + row),
             most_rows=_PAGE,
-            widths={"Case": 150, "Outcome": 115, "Input": 260},
+            widths={"Case": 140, "Outcome": 105, "Input": 165},
             verdict_columns=["Outcome"],
         )
         if total > _PAGE:
@@ -66,8 +66,7 @@ def trial_browser(experiment: Experiment) -> None:
     with reading:
         row = rows[place - first]
         trial = experiments.trial(experiment, row.case_id, row.repeat)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.subheader(literal(_cells(row, repeats)["Case"]), anchor=False)
+        with heading_row(_cells(row, repeats)["Case"]):
             st.caption(f"{place + 1:,} of {total:,}", width="content")
             link("traces", "Trace", trace=trial.trace.id)
             download_button(trial)
