@@ -1,6 +1,7 @@
 """What a failed model call means, and whether to try it again."""
 
 import email.utils
+import socket
 import time
 from collections.abc import Mapping
 from contextlib import suppress
