@@ -20,7 +20,7 @@ _keeper = st.components.v2.component("draft_keeper", js=_KEEPER_SCRIPT)
 def new_prompt_button(open_prompt: str) -> None:
     # Its key changes with the prompt, which closes it.
     with (
-        st.popover("New", icon=":material/add:", key=f"new-prompt-{digest(open_prompt)}"),
+        st.popover("New prompt", icon=":material/add:", key=f"new-prompt-{digest(open_prompt)}"),
         st.form("new-prompt", border=False),
     ):
         name = st.text_input("Name of the new prompt", placeholder="support")
