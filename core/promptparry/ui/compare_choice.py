@@ -1,12 +1,13 @@
 """Choosing what to compare, and downloading the outcome."""
 
+import shlex
 from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
 
 from promptparry.domain.comparisons import Comparison
-from promptparry.domain.experiments import Experiment
+from promptparry.domain.experiments import Experiment, State
 from promptparry.ui.links import named_experiment, set_url, url_select
 from promptparry.ui.server import workspace
 from promptparry.workspace.comparisons import MOST_CANDIDATES
@@ -19,7 +20,8 @@ def choose_experiments(experiments: Sequence[Experiment]) -> tuple[Experiment, l
     baseline = next((named_experiment(name, experiments) for name in st.query_params.get_all("a")), None)
     candidates = [named_experiment(name, experiments) for name in st.query_params.get_all("b")][:MOST_CANDIDATES]
     if baseline is None or not candidates:
-        anchor = baseline or next(iter(candidates), experiments[0])
+        latest = next((each for each in experiments if each.state is not State.FAILED), experiments[0])
+        anchor = baseline or next(iter(candidates), latest)
         taken = [anchor, *candidates]
         pair = workspace().comparisons.neighbour(anchor) or (
             next((e for e in experiments if e not in taken), anchor),
@@ -32,12 +34,13 @@ def choose_experiments(experiments: Sequence[Experiment]) -> tuple[Experiment, l
     candidates = list({each.id: each for each in candidates if each.id != baseline.id}.values())
     names, chosen = [experiment.name for experiment in experiments], [each.name for each in candidates]
     st.session_state["candidates"] = chosen
-    url_select("Baseline", "a", names, baseline.name, _PLACE, keeps={"b": chosen}, width=300)
+    url_select("Baseline", "a", names, baseline.name, _PLACE, keeps={"b": chosen}, width=220)
     st.multiselect(
         "Compare with",
         [name for name in names if name != baseline.name],
         key="candidates",
         max_selections=MOST_CANDIDATES,
+        wrap=True,
         on_change=lambda: set_url(a=baseline.name, b=st.session_state["candidates"], **dict.fromkeys(_PLACE)),
     )
     return baseline, candidates
@@ -49,8 +52,18 @@ def in_detail(comparisons: Sequence[Comparison]) -> int:
     shown = st.query_params.get("show")
     place = names.index(shown) if shown in names else 0
     if len(names) > 1:
-        url_select("Details of", "show", names, names[place], ("ra", "rb"), width=300)
+        url_select("Details of", "show", names, names[place], ("ra", "rb"), width=220)
     return place
+
+
+def every_revision_button(shown: Sequence[Experiment]) -> None:
+    """Offered where the latest revisions that were run are not all among those shown."""
+    runs = [summary.experiment for summary in workspace().comparisons.every_revision([shown[-1]]).values()]
+    numbered = {run.revision.number: run.name for run in runs if run.revision and run.state is not State.FAILED}
+    names = [numbered[number] for number in sorted(numbered)][-MOST_CANDIDATES - 1 :]
+    if len(names) > len(shown):
+        where = {"a": names[0], "b": names[1:], **dict.fromkeys(_PLACE), "show": names[-1]}
+        st.button(f"Compare {len(names)} revisions", on_click=set_url, kwargs=where)
 
 
 def report_buttons(comparison: Comparison) -> None:
@@ -61,3 +74,6 @@ def report_buttons(comparison: Comparison) -> None:
             ("Markdown, for a pull request", comparisons.markdown, "comparison.md"),
         ):
             st.download_button(label, partial(write, comparison), name, type="tertiary", on_click="ignore")
+        st.caption("In a script, this exits 1 if any case regressed:")
+        names = comparison.a.experiment.name, comparison.b.experiment.name
+        st.code(shlex.join(["promptparry", "compare", *names, "--fail-on", "regression"]), None, wrap_lines=True)

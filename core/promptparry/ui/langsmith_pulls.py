@@ -5,9 +5,10 @@ import streamlit as st
 from promptparry.domain.datasets import DatasetVersion
 from promptparry.domain.prompts import Revision
 from promptparry.domain.remote import Item, Kind, Version
+from promptparry.domain.text import when
 from promptparry.formats.datasets import NeedsMapping
 from promptparry.formats.markdown import literal
-from promptparry.ui.langsmith_sync import freshness, in_use, push_button, when
+from promptparry.ui.langsmith_sync import freshness, in_use, push_button
 from promptparry.ui.links import link, page, set_url
 from promptparry.ui.notices import explained, notice
 from promptparry.ui.server import workspace
@@ -96,7 +97,7 @@ def remarks(item: Item) -> None:
 def prompt_dialog() -> None:
     langsmith = workspace().langsmith
     if (item := _chosen(Kind.PROMPT)) is None:
-        link("settings", "Fetch the lists in Settings", ":material/settings:")
+        link("settings", "Fetch the lists in Settings", ":material/settings:", tab="LangSmith")
         return
     st.caption("Each commit's system message becomes a revision.")
     if st.button("Pull the prompt", type="primary", disabled=not langsmith.account()):
