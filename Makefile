@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/promptparry ui
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

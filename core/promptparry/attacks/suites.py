@@ -1,5 +1,6 @@
 """The built-in scenarios, each a prompt and a dataset under `scenarios/`."""
 
+from functools import cache
 from importlib.resources import files
 
 from promptparry.domain.datasets import Dataset
@@ -25,6 +26,7 @@ class Scenario(Frozen):
     """The cases that a model without tools can run."""
 
 
+@cache
 def load_scenario(name: str) -> Scenario:
     if name not in SCENARIOS:
         raise NotFoundError(f"There is no scenario {quoted(name)}; the scenarios are {', '.join(SCENARIOS)}.")

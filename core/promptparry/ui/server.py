@@ -1,6 +1,7 @@
 """The server around the pages: its workspace, its worker, its gate and its routes."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -38,6 +39,8 @@ async def lifespan(_app: st.App) -> AsyncIterator[None]:
         await asyncio.to_thread(lambda: workspace().jobs.launcher(dashboard=True))
     except PromptParryError as error:
         sys.exit(f"Error: {error}")
+    # A large run is millions of small objects, which the default would walk again and again.
+    gc.set_threshold(50_000, 20, 20)
     with workspace():
         yield
 
