@@ -29,7 +29,7 @@ def shards(cases: int, repeats: int, workers: int) -> tuple[int, int]:
     """How many there are, and the cases in each."""
     size = max(1, TRIALS_IN_A_SHARD // repeats)
     if workers > 1:
-        size = max(1, min(size, cases // (SHARDS_AT_ONCE * workers)))
+        size = max(1, min(size, math.ceil(cases / (SHARDS_AT_ONCE * workers))))
     return math.ceil(cases / size), size
 
 

@@ -1,14 +1,17 @@
 """An experiment's stored results, as analysis takes them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from promptparry.analysis.early_stop import Watch
 from promptparry.analysis.pairing import Run
 from promptparry.analysis.rates import summarise
 from promptparry.domain.experiments import Experiment
 from promptparry.domain.results import Outcome, Summary
 from promptparry.store import editions, experiments, results, trials
 from promptparry.store.database import Session
+
+if TYPE_CHECKING:
+    from promptparry.analysis.early_stop import Watch
 
 
 def work_out_summary(session: Session, experiment: Experiment, outcomes: Sequence[Outcome]) -> Summary:
@@ -22,12 +25,14 @@ def read_run(session: Session, experiment: Experiment) -> Run:
     return Run(summary, outcomes, results.facts(session, experiment.id))
 
 
-def read_watch(session: Session, experiment: Experiment) -> Watch | None:
+def read_watch(session: Session, experiment: Experiment) -> "Watch | None":
     """For a run that may stop early. One whose baseline has been deleted runs to the end."""
     assert experiment.setup and experiment.job
     rule = experiment.setup.early_stop
     if rule is None or rule.waived or (baseline := experiments.find(session, rule.baseline_id)) is None:
         return None
+    from promptparry.analysis.early_stop import Watch  # With NumPy, which a worker otherwise does without.
+
     planned = results.facts(session, experiment.id)
     watch = Watch(read_run(session, baseline), planned, experiment.setup.repeats, rule.margin)
     watch.add(results.outcomes(session, experiment.id, ~trials.retryable(experiment.job.id)))

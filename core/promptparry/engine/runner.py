@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from promptparry.analysis.early_stop import Watch
 from promptparry.domain.experiments import Experiment, JobKind
 from promptparry.domain.results import Outcome
 from promptparry.engine.access import Access
@@ -18,6 +18,9 @@ from promptparry.engine.rig import Rig
 from promptparry.store import backlog, experiments, jobs
 from promptparry.store.backlog import Task
 from promptparry.store.database import Session
+
+if TYPE_CHECKING:
+    from promptparry.analysis.early_stop import Watch
 
 
 class Runner:
@@ -82,7 +85,7 @@ class Runner:
             ):
                 yield task
 
-    async def _perform(self, task: Task, watch: Watch | None, missed: list[Task]) -> None:
+    async def _perform(self, task: Task, watch: "Watch | None", missed: list[Task]) -> None:
         if task.stored:
             regraded = await self._rig.graded(task.stored, task.case)
             # A grading that was interrupted must not replace a whole one.

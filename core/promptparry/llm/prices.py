@@ -1,5 +1,8 @@
 """What calls cost, from the price list that ships with genai-prices."""
 
+from urllib.parse import urlsplit
+
+from promptparry.domain.dashboard import is_loopback
 from promptparry.domain.models import ModelSettings
 
 
@@ -9,6 +12,8 @@ def cost(model: ModelSettings, input_tokens: int, output_tokens: int, cached_tok
         return 0.0
     if model.prices:
         return (input_tokens * model.prices[0] + output_tokens * model.prices[1]) / 1e6
+    if is_loopback(urlsplit(model.base_url or "").hostname):
+        return None
     from genai_prices import Usage, calc_price  # Slow to import, and most pages show no price.
 
     usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens or None)
