@@ -1,4 +1,4 @@
-"""The dashboard with a million trials stored, in Chromium. Run: python -m benchmarks.pages [CASES]"""
+"""The dashboard with a million trials stored, in Chromium. Run: python -m benchmarks.pages [CASES [RERUNS]]"""
 
 import statistics
 import sys
@@ -11,10 +11,10 @@ from playwright.sync_api import Page
 from benchmarks.bench import scratch
 from benchmarks.million import RUNS, fill
 from benchmarks.processes import megabytes, seconds_of
-from promptparry import RunOptions, Workspace
-from tests.dashboard import browse, dashboard
+from promptparry import Workspace
+from tests.dashboard import browse, dashboard, settled
+from tests.support import background, until
 
-_RERUNS = 1000
 _PAGES = {
     "Experiments": "Next",
     "Compare": "Click a case for its trace diff",
@@ -53,7 +53,7 @@ def _report(what: str, times: list[float]) -> None:
     print(f"{what}: median {statistics.median(times) * 1000:.0f} ms, worst {max(times) * 1000:.0f} ms", flush=True)
 
 
-def measure(workspace: Workspace) -> None:
+def measure(workspace: Workspace, reruns: int) -> None:
     print(f"promptparry --help {seconds_of('--help'):.2f} s, list {seconds_of('list'):.2f} s")
     with dashboard("ui") as (url, process), browse(url) as page:
         page.set_default_timeout(120_000)
@@ -69,16 +69,16 @@ def measure(workspace: Workspace) -> None:
         _visit(page, "Experiments")
         _report("The next case on Experiments", _steps(page, 20))
         memory = [megabytes(process.pid)]
-        for done in range(0, _RERUNS, 200):
+        for done in range(0, reruns, 200):
             _steps(page, 200, 22 + done)
             memory.append(megabytes(process.pid))
-        print(f"Memory, every 200 of {_RERUNS:,} reruns: {', '.join(f'{size:.0f}' for size in memory)} MB")
+        print(f"Memory, every 200 of {reruns:,} reruns: {', '.join(f'{size:.0f}' for size in memory)} MB")
 
-        running = workspace.runs.start(workspace.runs.plan("shop", "orders", RunOptions(concurrency=64)))
-        while workspace.experiments.glimpse(running).trials < min(5000, running.planned // 10):
-            time.sleep(1)
-        _until_drawn(page, partial(page.goto, f"/experiments?experiment={running.name}"), "1 of ")
-        _report("The next case of a run that is going at full speed", _steps(page, 20))
+        with background("run", "--prompt", "shop", "--dataset", "orders", "--name", "live", "--concurrency", 32):
+            until(lambda: any(run.job.done > 3000 for run in workspace.experiments.every()[:1] if run.job))
+            _until_drawn(page, partial(page.goto, "/experiments?experiment=live"), "System prompt")
+            settled(page)
+            _report("The next case of a run that is going at full speed", _steps(page, 20))
 
 
 if __name__ == "__main__":
@@ -86,4 +86,4 @@ if __name__ == "__main__":
     with scratch() as (workspace, server):
         fill(workspace, server, cases)
         print(f"{RUNS} runs of {cases:,} cases")
-        measure(workspace)
+        measure(workspace, int(sys.argv[2]) if sys.argv[2:] else 1000)

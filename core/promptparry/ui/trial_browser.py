@@ -19,6 +19,7 @@ _OUTCOMES: dict[str, Verdict | Status] = {outcome.value: outcome for outcome in 
 _PLACE = ("case", "repeat")
 
 
+@st.fragment
 def trial_browser(experiment: Experiment) -> None:
     experiments = workspace().experiments
     listing, reading = st.columns([9, 11], gap="medium")

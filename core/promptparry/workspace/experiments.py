@@ -63,7 +63,9 @@ class Experiments:
         return experiment
 
     def summary(self, reference: Reference) -> Summary:
-        experiment = self.get(reference)
+        return self._summary(self.get(reference))
+
+    def _summary(self, experiment: Experiment) -> Summary:
         with self._database.read() as session:
             if kept := editions.kept_summary(session, experiment):
                 return kept
@@ -78,8 +80,8 @@ class Experiments:
         experiment, started = self.get(reference), time.monotonic()
         due, summary = self._glimpses.pop(experiment.id, (0, None))
         if summary is None or started >= due or not experiment.state.active:
-            summary = self.summary(experiment)
-            experiment, due = summary.experiment, started + 10 * (time.monotonic() - started)
+            summary = self._summary(experiment)
+            due = started + 10 * (time.monotonic() - started)
         if experiment.state.active:
             self._glimpses[experiment.id] = due, summary
         return summary.but(experiment=experiment)
