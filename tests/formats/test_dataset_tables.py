@@ -123,6 +123,15 @@ def test_a_workbook_gives_its_cells_as_typed():
     assert "row 11: cell B11 holds the error #N/A" in imported.skipped[-1]
 
 
+def test_a_formula_without_a_saved_value_is_not_read_as_blank():
+    rows = [["Question", "Answer"], ["=1+1, is it?", "=1+1"], ["A formatted blank", None, "0.00"], ["A gap"]]
+    imported = read_cases(workbook(Cases=rows), "a.xlsx")
+    assert [(case.input[0].content, case.expected) for case in imported.dataset.cases] == [
+        *(("=1+1, is it?", "=1+1"), ("A formatted blank", None), ("A gap", None))
+    ]
+    assert any("Formulas with no saved value" in note for note in imported.notes)
+
+
 @pytest.mark.parametrize(
     ("module", "limit", "cause"), [(workbooks, "MAX_UNPACKED", "unpacks to more"), (tables, "MAX_CELLS", "3 cells")]
 )

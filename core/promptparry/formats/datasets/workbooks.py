@@ -4,10 +4,11 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from datetime import datetime, time
 from decimal import Decimal
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -21,19 +22,17 @@ MAX_UNPACKED = 500 * 1024 * 1024
 _NUMBER_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
-def read_workbook(data: bytes, named: Collection[str]) -> Source:
-    # Importing openpyxl takes a noticeable time, which other formats need not pay.
-    from openpyxl import load_workbook
+Formulas = Callable[[str], dict[str, str]]
+"""From a sheet's title to its formulas, by cell."""
 
+
+def read_workbook(data: bytes, named: Collection[str]) -> Source:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
                 raise InputError(f"it unpacks to more than the limit of {MAX_UNPACKED // 1024 // 1024} MB")
-        with (
-            warnings.catch_warnings(action="ignore", category=UserWarning),
-            closing(load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)) as book,
-        ):
-            return _read_best_sheet(book.worksheets, named)
+        with warnings.catch_warnings(action="ignore", category=UserWarning), _opened(data, values=True) as book:
+            return _read_best_sheet(book.worksheets, named, cache(partial(_formulas, data)))
     except InputError:
         raise
     # openpyxl has no error class of its own: a damaged file raises whatever its parsers trip on.
@@ -41,18 +40,29 @@ def read_workbook(data: bytes, named: Collection[str]) -> Source:
         raise InputError(f"not a readable .xlsx workbook, or it has a password ({error})") from error
 
 
-def _read_best_sheet(sheets: list[Any], named: Collection[str]) -> Source:
+def _opened(data: bytes, *, values: bool) -> closing[Any]:
+    # Importing openpyxl takes a noticeable time, which other formats need not pay.
+    from openpyxl import load_workbook
+
+    return closing(load_workbook(io.BytesIO(data), read_only=True, data_only=values, keep_links=False))
+
+
+def _formulas(data: bytes, title: str) -> dict[str, str]:
+    with _opened(data, values=False) as book:
+        cells = (cell for row in _rows(book[title]) for cell in row if cell.data_type == "f")
+        return {cell.coordinate: getattr(cell.value, "text", str(cell.value)) for cell in cells}
+
+
+def _read_best_sheet(sheets: list[Any], named: Collection[str], formulas: Formulas) -> Source:
     scores = {}
     for sheet in sheets:
-        # Some programs record a sheet's size wrongly, which would cut it short.
-        sheet.reset_dimensions()
-        if head := list(islice((line for line in _lines(sheet, Source([])) if line.width), HEAD)):
+        if head := list(islice((line for line in _lines(sheet, Source([]), lambda _: {}) if line.width), HEAD)):
             scores[sheet] = (sheet.sheet_state == "visible", min(2, max(known_names(line, named) for line in head)))
     if not scores:
         raise InputError("it has no cases")
     best, remarks = max(scores, key=scores.__getitem__), Source([])
     with located(f"sheet '{best.title}'"):
-        source = from_lines(_lines(best, remarks), named, ragged=True)
+        source = from_lines(_lines(best, remarks, formulas), named, ragged=True)
     if others := [sheet.title for sheet in scores if sheet is not best]:
         source.note(f"The sheet '{best.title}' was read, and not {listing(others)}.")
     source.notes += remarks.notes
@@ -60,18 +70,32 @@ def _read_best_sheet(sheets: list[Any], named: Collection[str]) -> Source:
     return source
 
 
-def _lines(sheet: Any, remarks: Source) -> Iterator[Line]:
+def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
+    # Some programs record a sheet's size wrongly, which would cut it short.
+    sheet.reset_dimensions()
     cells = 0
-    for number, row in enumerate(sheet.iter_rows(), start=1):
+    for row in sheet.iter_rows():
         cells += len(row) or 1
         check_cells(cells)
-        yield Line(number, [_text(cell, remarks) for cell in row])
+        yield row
 
 
-def _text(cell: Any, remarks: Source) -> str:
+def _lines(sheet: Any, remarks: Source, formulas: Formulas) -> Iterator[Line]:
+    for number, row in enumerate(_rows(sheet), start=1):
+        yield Line(number, [_text(cell, remarks, formulas) for cell in row])
+
+
+def _text(cell: Any, remarks: Source, formulas: Formulas) -> str:
     value = cell.value
     if value is None:
-        return ""
+        # A script that writes a workbook makes a formula of any text that starts with =, and saves no value for it.
+        unsaved = cell.data_type == "n" and hasattr(cell, "coordinate")
+        if formula := formulas(cell.parent.title).get(cell.coordinate, "") if unsaved else "":
+            remarks.note(
+                "Formulas with no saved value were read as text, from their = sign on. "
+                "To get their results, open the workbook in a spreadsheet program and save it."
+            )
+        return formula
     if cell.data_type == "e":
         remarks.skipped.append(f"row {cell.row}: cell {cell.coordinate} holds the error {value}, and was read as empty")
         return ""
