@@ -7,8 +7,15 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 
 from promptparry import RunOptions, Workspace
+from promptparry.engine.queue import TEAM
+from promptparry.store.workers import alive
 from tests.scripted_server import hang, say
 from tests.support import background, cli, inputs, on_postgres, questions, stored, until, worker_of
+
+
+def team_size(workspace):
+    with workspace._database.read() as session:
+        return len(alive(session, TEAM))
 
 
 @contextmanager
@@ -17,7 +24,7 @@ def team(workspace, size, tmp_path):
     with ExitStack() as stack:
         homes = [os.environ | {"PROMPTPARRY_HOME": str(tmp_path / f"host{n}")} for n in range(size)]
         workers = [stack.enter_context(background("worker", env=home, stderr=subprocess.DEVNULL)) for home in homes]
-        until(lambda: workspace.jobs.team_size() == size)
+        until(lambda: team_size(workspace) == size)
         assert workspace.jobs.has_a_worker_here()
         yield workers
 
@@ -52,7 +59,7 @@ def test_a_frozen_worker_that_wakes_repeats_nothing(workspace, server, tmp_path)
             calls = len(server.calls)
         finally:
             os.kill(frozen, signal.SIGCONT)
-        until(lambda: workspace.jobs.team_size() == 2)
+        until(lambda: team_size(workspace) == 2)
         assert worker_of(workers[0]) != frozen
     assert len(server.calls) == calls <= 104
     assert workspace.experiments.summary(experiment).complete

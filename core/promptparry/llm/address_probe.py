@@ -1,10 +1,9 @@
 """Mistakes in an address that show before anything is contacted."""
 
 import re
-from contextlib import suppress
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from promptparry.domain.dashboard import is_loopback
 from promptparry.domain.diagnosis import Fault, Layer
 from promptparry.domain.masking import shown_url
 from promptparry.domain.models import OPENAI_URL
@@ -44,9 +43,3 @@ def check_address(address: str, setting: str) -> None:
     if parts.scheme not in ("http", "https"):
         meant = f"{'http' if is_loopback(host) else 'https'}://{shown.split('://')[-1]}"
         raise Fault(Layer.ADDRESS, f"{shown} does not start with http:// or https://.", f"Set {setting} to {meant}")
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"

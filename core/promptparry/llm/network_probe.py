@@ -7,9 +7,9 @@ from urllib.parse import urljoin, urlsplit
 
 import httpx2
 
+from promptparry.domain.dashboard import is_loopback
 from promptparry.domain.diagnosis import Examination, Fault, Layer
 from promptparry.domain.masking import shown_url
-from promptparry.llm.address_probe import is_loopback
 from promptparry.llm.exchange import Answer, Progress, exchange, within
 
 SECONDS = 10.0

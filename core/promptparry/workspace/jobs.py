@@ -81,10 +81,6 @@ class Jobs:
                 self._launcher = Launcher(self._home, self._database, dashboard=self._for_dashboard)
             return self._launcher
 
-    def team_size(self) -> int:
-        with self._database.read() as session:
-            return len(workers.alive(session, TEAM))
-
     def has_a_worker_here(self) -> bool:
         """Whether one of the team's workers on this host has been heard from lately."""
         with self._database.read() as session:
