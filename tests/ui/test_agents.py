@@ -34,6 +34,6 @@ def test_an_agent_is_added_tested_edited_and_removed(page, server):
     expect(page.get_by_text("There is nothing at 'choices.5'")).to_be_visible()
     assert KEY not in page.content()
 
-    card.get_by_role("button", name="Remove").click()
-    page.get_by_role("button", name="Remove for good").click()
+    card.get_by_role("button", name="Delete").click()
+    page.get_by_role("button", name="Yes, delete").click()
     expect(page.get_by_text("No agent is saved")).to_be_visible()

@@ -7,7 +7,7 @@ from promptparry.domain.models import DEFAULT_CONNECTION, OPENAI_URL, STARTER_NO
 from promptparry.formats.markdown import literal
 from promptparry.ui.agent_choice import prefer
 from promptparry.ui.diagnosis import show_diagnosis
-from promptparry.ui.notices import explained
+from promptparry.ui.notices import confirmed, explained
 from promptparry.ui.server import workspace
 
 _ADDRESSES = {
@@ -53,9 +53,9 @@ def _card(connection: Connection) -> None:
             else:
                 if st.button("Edit", key=f"edit-{name}"):
                     _form(connection)
-                with st.popover("Remove", key=f"remove-{name}"):
-                    st.text("Remove this connection and its key? Past results stay.")
-                    st.button("Remove for good", key=f"confirm-{name}", on_click=connections.remove, args=(name,))
+                if confirmed("Delete", "Delete this connection and its key? Past results stay.", f"connection-{name}"):
+                    connections.remove(name)
+                    st.rerun()
         key = "with a key" if connections.has_key(connection) else "with no key"
         st.text(f"{connection.model} at {connection.base_url}, {key}{'' if connection.tools else ', without tools'}.")
         if test:

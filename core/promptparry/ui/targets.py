@@ -9,7 +9,7 @@ from promptparry.domain.experiments import RunOptions
 from promptparry.domain.targets import DEFAULT_STEP_LIMIT, DEFAULT_TEMPLATE, TargetKind, TargetSpec
 from promptparry.formats.markdown import literal
 from promptparry.ui.agent_choice import prefer
-from promptparry.ui.notices import explained, notice
+from promptparry.ui.notices import confirmed, explained, notice
 from promptparry.ui.server import workspace
 from promptparry.workspace.restrictions import NO_CODE
 
@@ -48,9 +48,9 @@ def _card(spec: TargetSpec) -> None:
             fixed = workspace().restrictions.on and spec.kind is TargetKind.CODE
             if st.button("Edit", key=f"agent-edit-{name}", disabled=fixed, help=NO_CODE if fixed else None):
                 _form(spec)
-            with st.popover("Remove", key=f"agent-remove-{name}"):
-                st.text("Remove this agent and its key? Past results stay.")
-                st.button("Remove for good", key=f"agent-confirm-{name}", on_click=targets.remove, args=(name,))
+            if confirmed("Delete", "Delete this agent and its key? Past results stay.", f"agent-{name}"):
+                targets.remove(name)
+                st.rerun()
         st.text(f"{_KINDS[spec.kind]} at {spec.location}{', with a key' if targets.has_key(spec) else ''}.")
         if test:
             with st.spinner("Calling the agent"):
