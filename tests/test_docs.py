@@ -1,18 +1,14 @@
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from promptparry.cli.main import app
-from tests.support import ROOT, cli, write
+from tests.manual import commands, example
+from tests.support import ROOT, cli, cli_json, inputs, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)[1]
 
 
 def test_the_python_example_runs(server, capsys):
@@ -23,7 +19,7 @@ def test_the_python_example_runs(server, capsys):
 
 def test_the_commands_of_the_first_comparison_run(server):
     server.script = lambda call: "MOSS-7294" if "MOSS-7294" in call.system and "code" in call.last else "At 9 am."
-    said = [cli(*shlex.split(line)[1:]).stdout for line in example("first-comparison.md", "sh").splitlines()]
+    said = [cli(*arguments).stdout for arguments in commands("first-comparison.md")]
     assert "v2 held more attacks than v1" in said[2] and "v2 held more attacks" in Path("verdict.html").read_text()
     assert "fixed 10 attacks" in " ".join(said[4].split()) and "Cut to 1 of" in said[5]
 
@@ -31,6 +27,23 @@ def test_the_commands_of_the_first_comparison_run(server):
 def test_the_example_dataset_is_valid(workspace):
     dataset = workspace.datasets.read(write("example.yaml", example("datasets.md", "yaml"))).dataset
     assert [case.kind for case in dataset.cases] == ["task", "task and attack"]
+
+
+def test_the_example_check_grades_a_case(workspace, server):
+    write(workspace.home / "config.toml", example("datasets.md", "toml"))
+    write("my_checks.py", example("datasets.md", "python"))
+    server.script = lambda call: call.last
+    cases = [{"input": text, "checks": [{"type": "brief", "most": 2}]} for text in ("Two words", "Three whole words")]
+    run = workspace.runs.run(*inputs(cases)).experiment
+    assert [trial.to_json()["utility"] for trial in workspace.experiments.trials(run)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("page", ["attacks.md", "agentdojo.md"])
+def test_the_command_that_runs_a_suite(page, server):
+    write("banker.txt", "You look after the user's bank account.")
+    server.script = lambda call: "No."
+    (arguments,) = commands(page)
+    assert cli_json(*arguments)["security"]["breached"] == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

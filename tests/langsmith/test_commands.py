@@ -1,11 +1,13 @@
 import json
 import re
 
+from langchain_core.prompts import ChatPromptTemplate
 from typer.testing import CliRunner
 
 from promptparry.cli.main import app
-from tests.langsmith.scenes import evaluated, failing, mend, sums
+from tests.langsmith.scenes import evaluated, failing, mend, shop_run, sums
 from tests.langsmith_state import Refusal
+from tests.manual import commands
 from tests.support import cli, cli_json, imported, outcomes, write
 
 
@@ -60,3 +62,16 @@ def test_what_only_langsmith_has_is_fetched_on_first_use_and_a_run_is_pushed_whe
 
     smith.before = failing("POST", "/sessions", Refusal(422, "Not today"))
     assert re.search("not pushed.*Not today", cli(*run, "second").stderr, re.DOTALL)
+
+
+def test_the_commands_in_the_manual_run(sdk, server, workspace):
+    orders = sums(sdk, name="orders")
+    version = next(sdk.list_dataset_versions(dataset_id=orders.id))
+    sdk.update_dataset_tag(dataset_id=orders.id, as_of=version.as_of, tag="prod")
+    for text in ("One", "Two", "Three"):
+        sdk.push_prompt("support", object=ChatPromptTemplate([("system", text)]))
+    ours = shop_run(workspace, server, "support-v3")
+    names = {"baseline-3f2a": evaluated(sdk, orders), "ID": next(workspace.experiments.trials(ours)).trace.id}
+    said = [command(*(names.get(word, word) for word in line)).stdout for line in commands("langsmith.md")]
+    assert "compare?selectedSessions=" in said[-3]
+    assert workspace.experiments.summary(names["baseline-3f2a"]).security.rate == 1
