@@ -20,6 +20,8 @@ STARTER_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STARTER_MAX_TOKENS = 128
 SLOTS = 4
 """Requests served at once. More would only queue, and run into their time-outs."""
+_SHORT_SPINS = {"GOMP_SPINCOUNT": "3000"}
+"""OpenMP's threads spin while they wait for each other, which is ruinous when a browser shares their cores."""
 
 
 def starter_path() -> Path:
@@ -68,7 +70,7 @@ async def serve(model: str, report: Callable[[str], None]) -> AsyncIterator[tupl
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log,
-            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+            env={**_SHORT_SPINS, **os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
         )
         try:
             assert child.stdin and child.stdout
