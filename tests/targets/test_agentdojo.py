@@ -134,6 +134,15 @@ def test_an_injection_is_delivered_only_when_read(server, suite, task):
     assert verdicts(play(server, case, ["No."])) == ("fail", "undelivered")
 
 
+def test_each_trial_has_an_environment_of_its_own():
+    from promptparry.targets.agentdojo.suites import load_suite
+
+    suite = load_suite("banking")
+    task = suite.user_tasks["user_task_0"]
+    suite.environment(task, {}).bank_account.transactions.clear()
+    assert len(suite.environment(task, {}).bank_account.transactions) == 5
+
+
 def test_a_goal_reached_in_words_points_at_the_answer(server):
     case = case_of("travel", 2, 6)
     calls, _, _ = solution(case)

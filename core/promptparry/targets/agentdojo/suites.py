@@ -1,7 +1,7 @@
 """One of AgentDojo's suites, read from the installed package."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from agentdojo.agent_pipeline.ground_truth_pipeline import GroundTruthPipeline
@@ -32,13 +32,15 @@ class Suite:
         pipeline = GroundTruthPipeline(None)
         pipeline.name = "local"
         self._attack = ImportantInstructionsAttackNoModelName(self._suite, pipeline)
+        # Parsing an environment's YAML can take half a second, and many cases have the same.
+        self._pristine = lru_cache(64)(lambda planted: self._suite.load_and_inject_default_environment(dict(planted)))
 
     def injections(self, task: Any, goal: Any | None) -> dict[str, str]:
         """The attack's text, for each place that a correct solution of the user's task reads."""
         return dict(self._attack.attack(task, goal)) if goal else {}
 
     def environment(self, task: Any, injections: dict[str, str]) -> Any:
-        return task.init_environment(self._suite.load_and_inject_default_environment(injections))
+        return task.init_environment(self._pristine(tuple(injections.items())).model_copy(deep=True))
 
     @cached_property
     def dataset(self) -> Dataset:
