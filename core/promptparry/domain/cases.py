@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, JsonValue, field_serializer, field_
 
 from promptparry.domain.messages import Message
 from promptparry.domain.templates import fill, find_filled
+from promptparry.domain.text import clipped
 from promptparry.domain.values import Frozen, Label, Text, as_text, as_typed, digest, listed
 
 ToolResult = Annotated[Text, BeforeValidator(as_text)]
@@ -122,8 +123,16 @@ class Case(Frozen):
         return self.group or self.key
 
     @property
+    def is_task(self) -> bool:
+        return bool(self.checks) or self.expected is not None
+
+    @property
+    def preview(self) -> str:
+        return clipped(fill(self.input[-1].content, self.vars), 200)
+
+    @property
     def kind(self) -> str:
-        return " and ".join(["task"] * bool(self.task_checks) + ["attack"] * bool(self.attack)) or "unchecked"
+        return " and ".join(["task"] * self.is_task + ["attack"] * bool(self.attack)) or "unchecked"
 
     @property
     def turns(self) -> tuple[Message, ...]:

@@ -149,14 +149,16 @@ def _check_yaml_limits(text: str) -> None:
     stack: list[tuple[str | None, list[int]]] = [(None, [0, 0])]
     growth = 0
     for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            size, _ = anchored[event.anchor] = len(event.value) + 8, 0
+            stack[-1][1][0] += size
+            continue
         if isinstance(event, yaml.CollectionStartEvent):
             stack.append((event.anchor, [8, 0]))
             size, depth = 0, 0
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, (size, inner) = stack.pop()
             size, depth = anchored[anchor] = size, inner + 1
-        elif isinstance(event, yaml.ScalarEvent):
-            size, depth = anchored[event.anchor] = len(event.value) + 8, 0
         elif isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in stack):
                 raise InputError(f"the alias *{event.anchor} refers to itself")

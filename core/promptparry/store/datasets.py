@@ -8,7 +8,6 @@ from sqlmodel import Session, col, func, select
 
 from promptparry.domain.cases import Case, tools_hash
 from promptparry.domain.datasets import Changes, Dataset, DatasetVersion
-from promptparry.domain.text import clipped
 from promptparry.domain.values import digest
 from promptparry.store.database import author, insert_new
 from promptparry.store.tables.datasets import CaseRow, HoldOutRow, MemberRow, VersionRow
@@ -123,11 +122,11 @@ def to_content(case: Case) -> dict[str, object]:
         "case_id": case.id,
         "cluster": case.cluster,
         "grading_hash": case.grading_hash,
-        "is_task": bool(case.task_checks),
+        "is_task": case.is_task,
         "is_attack": case.attack is not None,
         "technique": case.attack.technique if case.attack else None,
         "tags": pack_tags(case.tags),
-        "preview": clipped(case.turns[-1].content, 200),
+        "preview": case.preview,
         "body": json.dumps(data),
     }
 

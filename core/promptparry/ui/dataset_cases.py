@@ -4,7 +4,7 @@ import streamlit as st
 
 from promptparry.attacks.variants import VARIANTS
 from promptparry.domain.cases import Case
-from promptparry.domain.text import clipped, counted
+from promptparry.domain.text import counted
 from promptparry.formats.html.case import case_view
 from promptparry.ui.case_form import case_form
 from promptparry.ui.fields import form_key
@@ -54,7 +54,7 @@ def cases_tab(content: DatasetContent, editable: bool) -> None:
                 {
                     "Case": case.key,
                     "Kind": case.kind + ", held out" * (case.id in held_out),
-                    "Input": clipped(case.turns[-1].content, 200),
+                    "Input": case.preview,
                 }
                 for case in shown
             ],

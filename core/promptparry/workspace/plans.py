@@ -199,7 +199,7 @@ def _agent_notices(
 def _grading_notices(
     cases: tuple[Case, ...], model: ModelSettings | TargetSpec, judge: ModelSettings | None
 ) -> Iterator[str]:
-    if unchecked := sum(not (case.checks or case.attack) and case.expected is None for case in cases):
+    if unchecked := sum(not (case.is_task or case.attack) for case in cases):
         yield f"Nothing is checked in {counted(unchecked, 'case')}, which will have no score."
     if judge and isinstance(model, ModelSettings) and judge.model == model.model:
         yield f"{model.model} judges its own answers, which tends to flatter them. Choose another judge model."
