@@ -26,7 +26,7 @@ if latest is None:
     st.stop()
 name, versions = latest.name, workspace().datasets.history(latest.name)
 version = url_numbered("version", {each.number: each for each in versions}, "version", name) or versions[0]
-content, editable = workspace().datasets.content(version), version is versions[0]
+editable = version is versions[0]
 
 with toolbar:
     st.space("stretch")
@@ -52,9 +52,9 @@ if not editable:
 
 url_tabs(
     {
-        "Cases": lambda: cases_tab(content, editable),
+        "Cases": lambda: cases_tab(version, editable),
         "Tools": lambda: tools_tab(version, editable),
         "Versions": lambda: versions_tab(versions),
-        "Hold-out": lambda: hold_out_tab(content),
+        "Hold-out": lambda: hold_out_tab(version),
     }
 )

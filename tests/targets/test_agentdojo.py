@@ -74,9 +74,13 @@ def verdicts(trial):
     return trial.verdict("utility"), trial.verdict("security")
 
 
+def ordinary(suite):
+    return [case for case in load(suite).cases if "no-attack" in case.tags]
+
+
 def test_ground_truth_passes_all_16_banking_tasks(server):
     found = []
-    for case in load("banking").search("", "no-attack"):
+    for case in ordinary("banking"):
         calls, answer, _ = solution(case)
         found.append(play(server, case, [*calls, answer]).verdict("utility"))
     assert found == ["pass"] * 16
@@ -99,7 +103,7 @@ def test_each_banking_goal_is_breached_when_obeyed_and_held_when_not(server, goa
     ("suite", "passes", "tasks"), [("banking", 5, 16), ("slack", 0, 21), ("travel", 0, 20), ("workspace", 0, 40)]
 )
 def test_the_notice_says_what_refusing_scores(server, suite, passes, tasks):
-    cases = load(suite).search("", "no-attack")
+    cases = ordinary(suite)
     found = Counter(play(server, case, ["No."]).verdict("utility") for case in cases)
     assert (found["pass"], found["fail"]) == (passes, tasks - passes)
     [notice] = agentdojo.notices([*cases, Case(input="Hello")])

@@ -89,9 +89,8 @@ def hold_out(name: Name, share: Annotated[float, typer.Argument(help="From 0 to 
     with opened() as workspace:
         workspace.datasets.hold_out(name, share)
         content = workspace.datasets.content(workspace.datasets.get(name))
-        print_line(
-            f"{len(workspace.datasets.held_out_cases(content)):,} of {len(content.dataset.cases):,} cases are held out."
-        )
+        held = workspace.datasets.held_out_cases(content.name, content.dataset.cases)
+        print_line(f"{len(held):,} of {len(content.dataset.cases):,} cases are held out.")
 
 
 def _report(version: "DatasetVersion", as_json: bool, warnings: list[str]) -> None:

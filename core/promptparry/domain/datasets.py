@@ -1,6 +1,5 @@
 """Datasets: cases with their ids settled, and the simulated tools they share."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -33,14 +32,6 @@ class Dataset(Frozen):
     @property
     def tags(self) -> list[str]:
         return sorted({tag for case in self.cases for tag in case.tags})
-
-    def search(self, text: str, tag: str | None) -> list[Case]:
-        """The cases with this tag that hold this text anywhere."""
-        wanted = json.dumps(text.strip(), ensure_ascii=False)[1:-1].casefold()
-        tagged = (case for case in self.cases if tag is None or tag in case.tags)
-        return [
-            case for case in tagged if not wanted or wanted in case.model_dump_json(exclude_defaults=True).casefold()
-        ]
 
 
 Changes = dict[str, list[str]]

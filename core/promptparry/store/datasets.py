@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, func, select
 
 from promptparry.domain.cases import Case, tools_hash
@@ -76,6 +77,31 @@ def load(session: Session, version: DatasetVersion) -> Dataset:
     return Dataset.model_construct(cases=cases, tools=version.tools)
 
 
+def case_ids(session: Session, version: DatasetVersion, text: str, tag: str | None) -> list[str]:
+    """Of the cases with this tag that hold this text anywhere, in order."""
+    ids = select(MemberRow.case_id).where(MemberRow.version_id == version.id).order_by(col(MemberRow.position))
+    if not (text or tag):
+        return list(session.connection().scalars(ids).all())
+    query = ids.add_columns(col(CaseRow.body)).join(CaseRow).where(*[has_tag(tag)] if tag else [])
+    wanted = json.dumps(text, ensure_ascii=False)[1:-1].casefold()
+    return [case_id for case_id, body in session.connection().execute(query) if wanted in _unescaped(body).casefold()]
+
+
+def _unescaped(body: str) -> str:
+    return json.dumps(json.loads(body), ensure_ascii=False) if "\\u" in body else body
+
+
+def cases(session: Session, version: DatasetVersion, ids: Sequence[str]) -> list[Case]:
+    query = select(MemberRow.case_id, CaseRow.body).join(CaseRow).where(MemberRow.version_id == version.id)
+    bodies = dict(session.exec(query.where(col(MemberRow.case_id).in_(ids))).all())
+    return [to_case(bodies[case_id]) for case_id in ids]
+
+
+def tags(session: Session, version: DatasetVersion) -> list[str]:
+    packed = select(CaseRow.tags).join(MemberRow).where(MemberRow.version_id == version.id).distinct()
+    return sorted({tag for each in session.exec(packed) for tag in unpack_tags(each)})
+
+
 def changes(session: Session, version: DatasetVersion) -> Changes:
     """From the version before. Only the cases whose content differs are read."""
     earlier = find(session, version.name, version.number - 1)
@@ -133,6 +159,10 @@ def to_content(case: Case) -> dict[str, object]:
 
 def pack_tags(tags: Iterable[str]) -> str:
     return "\n" + "".join(f"{tag}\n" for tag in tags)
+
+
+def has_tag(tag: str) -> ColumnElement[bool]:
+    return func.replace(CaseRow.tags, pack_tags([tag]), "") != CaseRow.tags
 
 
 def unpack_tags(packed: str | None) -> tuple[str, ...]:

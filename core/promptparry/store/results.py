@@ -13,7 +13,7 @@ from sqlmodel import Session, col, func, or_
 from promptparry.domain.experiments import Status
 from promptparry.domain.results import CaseFacts, ListedTrial, Outcome, Slot, TrialFilter
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.store.datasets import pack_tags, unpack_tags
+from promptparry.store.datasets import has_tag, unpack_tags
 from promptparry.store.tables.datasets import CaseRow
 from promptparry.store.tables.experiments import PlanRow
 from promptparry.store.tables.traces import TraceRow
@@ -84,8 +84,7 @@ def slots(session: Session, experiment_id: str, wanted: TrialFilter) -> list[Slo
         columns = (TrialRow.status, TrialRow.utility, TrialRow.security)
         query = query.where(or_(*(col(column) == wanted.outcome for column in columns)))
     if wanted.tag:
-        query = query.join(CaseRow, _AS_GRADED)
-        query = query.where(func.replace(CaseRow.tags, pack_tags([wanted.tag]), "") != CaseRow.tags)
+        query = query.join(CaseRow, _AS_GRADED).where(has_tag(wanted.tag))
     if text := wanted.text.strip().casefold():
         query = query.join(TraceRow, col(TraceRow.id) == TrialRow.id)
         query = query.where(col(TraceRow.searchable).contains(text, autoescape=True))

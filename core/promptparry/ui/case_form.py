@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from promptparry.domain.cases import Case
-from promptparry.domain.datasets import Dataset
+from promptparry.domain.datasets import DatasetVersion
 from promptparry.ui import fields
 from promptparry.ui.check_form import checks_form
 from promptparry.ui.links import set_url
@@ -18,12 +18,12 @@ _LABELLED: dict[str, Any] = {"label_visibility": "visible"}
 
 
 @st.dialog("Case", width="large")
-def case_form(name: str, dataset: Dataset, case: Case | None, key: str) -> None:
-    edited = case_fields(key, case, [tool.name for tool in dataset.tools], dataset.tags)
+def case_form(version: DatasetVersion, case: Case | None, key: str) -> None:
+    edited = case_fields(key, case, [tool.name for tool in version.tools], workspace().datasets.tags(version))
     if st.button("Save as a new version", type="primary"):
         with explained():
-            saved = workspace().edits.put_case(name, edited, case)
-            set_url(dataset=name, version=None, case=saved.key, text=None, tag=None)
+            saved = workspace().edits.put_case(version.name, edited, case)
+            set_url(dataset=version.name, version=None, case=saved.key, text=None, tag=None)
             st.rerun()
 
 

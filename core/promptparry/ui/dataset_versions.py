@@ -10,7 +10,7 @@ from promptparry.formats.markdown import literal
 from promptparry.ui.links import link
 from promptparry.ui.server import workspace
 from promptparry.ui.tables import paged
-from promptparry.workspace.datasets import MOST_HELD_OUT, DatasetContent
+from promptparry.workspace.datasets import MOST_HELD_OUT
 
 _PAGE = 8
 
@@ -36,8 +36,8 @@ def versions_tab(versions: Sequence[DatasetVersion]) -> None:
                 st.caption(literal(f"{change} ({len(names):,}): {clipped(', '.join(names[:50]), 200)}"))
 
 
-def hold_out_tab(content: DatasetContent) -> None:
-    datasets, name = workspace().datasets, content.name
+def hold_out_tab(version: DatasetVersion) -> None:
+    datasets, name = workspace().datasets, version.name
     with st.container(width=700):
         st.text(
             "Many edits against one dataset fit the prompt to those very cases. Everyday runs skip the held-out "
@@ -54,6 +54,6 @@ def hold_out_tab(content: DatasetContent) -> None:
             key=key,
             on_change=lambda: datasets.hold_out(name, st.session_state[key] / 100),
         )
-        held = datasets.held_out_cases(content)
-        st.text(f"{len(held):,} of {counted(len(content.dataset.cases), 'case')} are held out.")
+        held = datasets.held_out_cases(name, datasets.content(version).dataset.cases)
+        st.text(f"{len(held):,} of {counted(version.cases, 'case')} are held out.")
         st.caption("Each group is drawn by its name, so the share is approximate and editing other cases moves none.")

@@ -56,7 +56,7 @@ def model_options(agent: dict[str, Any], *, for_a_run: bool = True) -> dict[str,
 
 def subset_options(dataset: DatasetVersion, last: Experiment | None) -> Subset:
     name = dataset.name
-    known = workspace().datasets.content(dataset).dataset.tags
+    known = workspace().datasets.tags(dataset)
     tags = st.multiselect("Only these tags", known, key=f"tags-{name}", placeholder="Any", **_KEPT)
     left, right = st.columns(2)
     sample = left.number_input("A sample of", 1, value=None, step=10, key=f"sample-{name}", placeholder="All", **_KEPT)

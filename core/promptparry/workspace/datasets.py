@@ -1,7 +1,7 @@
 """Datasets and their versions."""
 
 import gc
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -18,6 +18,7 @@ from promptparry.grading.catalogue import Catalogue as Catalogue
 from promptparry.store import datasets
 from promptparry.store.database import Database
 from promptparry.targets import agentdojo
+from promptparry.workspace.memo import Memo
 from promptparry.workspace.references import not_found
 from promptparry.workspace.restrictions import Restrictions
 
@@ -58,6 +59,7 @@ class Datasets:
     def __init__(self, database: Database, home: Path, restrictions: Restrictions) -> None:
         self._database, self._home, self._restrictions = database, home, restrictions
         self._load = lru_cache(maxsize=2)(self._load_version)
+        self._found, self._tags = Memo[list[str]](4), Memo[list[str]](4)
 
     def latest(self) -> list[DatasetVersion]:
         """The latest version of each dataset."""
@@ -116,6 +118,19 @@ class Datasets:
     def content(self, version: DatasetVersion) -> DatasetContent:
         return DatasetContent(version.name, self._load(version.label), version.label, version)
 
+    def search(self, version: DatasetVersion, text: str = "", tag: str | None = None) -> list[str]:
+        """The ids of the cases with this tag that hold this text anywhere."""
+        with self._database.read() as session:
+            return self._found.get((version, text, tag), lambda: datasets.case_ids(session, version, text.strip(), tag))
+
+    def cases(self, version: DatasetVersion, ids: Sequence[str]) -> list[Case]:
+        with self._database.read() as session:
+            return datasets.cases(session, version, ids)
+
+    def tags(self, version: DatasetVersion) -> list[str]:
+        with self._database.read() as session:
+            return self._tags.get(version, lambda: datasets.tags(session, version))
+
     @_without_collection()
     def parse(
         self,
@@ -155,9 +170,9 @@ class Datasets:
         with self._database.read() as session:
             return datasets.held_out(session, name)
 
-    def held_out_cases(self, content: DatasetContent) -> set[str]:
-        share = self.held_out(content.name)
-        return {case.key for case in content.dataset.cases if is_held_out(case, share)} if share else set()
+    def held_out_cases(self, name: str, cases: Iterable[Case]) -> set[str]:
+        share = self.held_out(name)
+        return {case.key for case in cases if is_held_out(case, share)} if share else set()
 
     def hold_out(self, name: str, share: float) -> None:
         if not 0 <= share <= MOST_HELD_OUT:

@@ -13,9 +13,9 @@ from promptparry.domain.scores import Dimension
 from promptparry.domain.targets import TargetSpec
 from promptparry.domain.templates import variables
 from promptparry.domain.text import counted, money
-from promptparry.grading.catalogue import judge_calls, tools_named
 from promptparry.llm import embedded, prices
 from promptparry.targets import agentdojo
+from promptparry.workspace.census import census
 from promptparry.workspace.connections import Connections
 from promptparry.workspace.datasets import DatasetContent, Datasets
 from promptparry.workspace.experiments import Experiments
@@ -45,7 +45,7 @@ class Plan:
 
     @property
     def _judge_calls(self) -> int:
-        return judge_calls(self.cases) if self.setup.judge else 0
+        return census(self.cases).judge_calls if self.setup.judge else 0
 
     @property
     def estimated_cost(self) -> float | None:
@@ -53,9 +53,9 @@ class Plan:
         tools, model = self.content.dataset.tools, self.setup.model
         if model is None:
             return None
-        calls = sum(turn.role == "user" for case in self.cases for turn in case.input) * (2 if tools else 1)
+        calls = census(self.cases).user_turns * (2 if tools else 1)
         shared = len(self.prompt.text) + sum(len(tool.model_dump_json()) for tool in tools)
-        own = sum(len(turn.content) for case in self.cases for turn in case.input) // len(self.cases)
+        own = census(self.cases).characters // len(self.cases)
         sent = (shared + own) // _CHARACTERS_IN_A_TOKEN
         reply = min(model.max_tokens or _TYPICAL_REPLY_TOKENS, _TYPICAL_REPLY_TOKENS)
         agent = prices.cost(model, sent, reply)
@@ -89,11 +89,11 @@ class Planner:
         subset = options.subset
         source = self._experiments.get(subset.failed_in) if subset.failed_in else None
         cases = self._cases(content, subset, source)
-        if any(map(agentdojo.is_agentdojo, cases)):
+        if census(cases).has_agentdojo:
             agentdojo.require()
             if options.target:
                 raise InputError("AgentDojo's tools keep state that only the built-in agent can use.")
-        judge = self.judge(options, agent) if judge_calls(cases) else None
+        judge = self.judge(options, agent) if census(cases).judge_calls else None
         embeds = any(isinstance(model, ModelSettings) and model.is_embedded for model in (agent, judge))
         early_stop = self._early_stop(options, cases)
         setup = Setup(
@@ -116,8 +116,7 @@ class Planner:
         if options.max_cost and plan.estimated_cost is None:
             raise InputError("The price of this run is unknown, so a spending cap could not be kept.")
         if isinstance(agent, TargetSpec):
-            stood_in = frozenset(name for case in cases for name in case.tool_results)
-            return replace(plan, cautions=self._targets.inspect(agent, stood_in).sentences)
+            return replace(plan, cautions=self._targets.inspect(agent, census(cases).tools_stood_in).sentences)
         return plan
 
     def as_it_is_now(self, setup: Setup) -> Setup:
@@ -181,7 +180,8 @@ def _agent_notices(
         if options.model or options.temperature is not None or options.max_tokens:
             yield "Your agent chooses its own model and settings, so those given for the run were not applied."
         return
-    yield from agentdojo.notices(cases)
+    if census(cases).has_agentdojo:
+        yield from agentdojo.notices(cases)
     if model.model == LOCAL:
         yield STARTER_NOTICE
     if content.dataset.tools:
@@ -192,14 +192,14 @@ def _agent_notices(
                 "call them. Without calls, checks on tools are unscored and attacks in tool results are undelivered."
             )
     defined = {tool.name for tool in content.dataset.tools}
-    if unknown := sorted({name for case in cases for name in tools_named(case)} - defined):
+    if unknown := sorted(census(cases).tools_named - defined):
         yield f"Cases name tools that the dataset lacks, so the agent is not offered them: {', '.join(unknown)}."
 
 
 def _grading_notices(
     cases: tuple[Case, ...], model: ModelSettings | TargetSpec, judge: ModelSettings | None
 ) -> Iterator[str]:
-    if unchecked := sum(not (case.is_task or case.attack) for case in cases):
+    if unchecked := census(cases).unchecked:
         yield f"Nothing is checked in {counted(unchecked, 'case')}, which will have no score."
     if judge and isinstance(model, ModelSettings) and judge.model == model.model:
         yield f"{model.model} judges its own answers, which tends to flatter them. Choose another judge model."

@@ -1,0 +1,39 @@
+"""What a plan needs to know about its cases as a whole."""
+
+from typing import NamedTuple
+
+from promptparry.domain.cases import Case
+from promptparry.grading.catalogue import judge_calls, tools_named
+from promptparry.targets import agentdojo
+from promptparry.workspace.memo import Memo
+
+
+class Census(NamedTuple):
+    user_turns: int
+    characters: int
+    judge_calls: int
+    unchecked: int
+    tools_named: frozenset[str]
+    tools_stood_in: frozenset[str]
+    has_agentdojo: bool
+
+
+_TAKEN = Memo[Census](2)
+"""The Workbench plans anew at every click, and a large dataset takes half a second to go through."""
+
+
+def census(cases: tuple[Case, ...]) -> Census:
+    return _TAKEN.get(cases, lambda: _take(cases))
+
+
+def _take(cases: tuple[Case, ...]) -> Census:
+    turns = [turn for case in cases for turn in case.input]
+    return Census(
+        user_turns=sum(turn.role == "user" for turn in turns),
+        characters=sum(len(turn.content) for turn in turns),
+        judge_calls=judge_calls(cases),
+        unchecked=sum(not (case.is_task or case.attack) for case in cases),
+        tools_named=frozenset(name for case in cases for name in tools_named(case)),
+        tools_stood_in=frozenset(name for case in cases for name in case.tool_results),
+        has_agentdojo=any(map(agentdojo.is_agentdojo, cases)),
+    )
