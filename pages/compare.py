@@ -33,8 +33,9 @@ if running := [experiment for experiment in (baseline, *candidates) if experimen
     live(running[0], status)
     st.stop()
 
-runs = [workspace().experiments.run(experiment) for experiment in (baseline, *candidates)]
-comparisons = workspace().comparisons.compare_many(runs[0], runs[1:])
+with st.spinner("Comparing the runs"):
+    runs = [workspace().experiments.run(experiment) for experiment in (baseline, *candidates)]
+    comparisons = workspace().comparisons.compare_many(runs[0], runs[1:])
 with choices:
     shown = in_detail(comparisons)
     if not {"case", "view"} & set(st.query_params):

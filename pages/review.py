@@ -23,7 +23,8 @@ experiment = named_experiment(st.query_params.get("experiment"), experiments)
 names = [each.name for each in experiments]
 wanted = st.query_params.get("baseline")
 baseline = named_experiment(wanted, experiments) if wanted else workspace().comparisons.earlier(experiment)
-queues = workspace().reviews.queues(experiment, baseline)
+with st.spinner("Reading the run"):
+    queues = workspace().reviews.queues(experiment, baseline)
 queue = next((queue for queue in Queue if queue == st.query_params.get("queue")), Queue.BREACHED)
 
 with st.container(horizontal=True):

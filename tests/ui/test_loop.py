@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.dashboard import choose, click_row, settled
+from tests.dashboard import choose, click_row, press, settled
 from tests.scripted_server import fail
 from tests.support import cli, inputs, questions, until
 
@@ -41,6 +41,22 @@ def test_edit_run_read_and_reopen_from_a_cold_link(page, server, workspace):
     expect(page.get_by_role("heading", name="example-support-v3")).to_be_visible()
     page.goto("/experiments?experiment=gone")
     expect(page.get_by_text("That experiment is not here")).to_be_visible()
+
+
+def test_a_large_dataset_shows_its_trials_before_it_runs(page, server, workspace):
+    workspace.datasets.save(workspace.datasets.read(inputs(questions(10_001))[1]))
+    page.goto("/?dataset=cases")
+    expect(page.get_by_text("This dataset is large")).to_be_visible()
+    press(page, "Cases")
+    page.get_by_role("spinbutton", name="A sample of").fill("3")
+    page.keyboard.press("Enter")
+    settled(page)
+    page.keyboard.press("Escape")
+    page.locator(".st-key-run button").first.click()
+    expect(page.get_by_role("dialog").get_by_text("3 trials, price unknown")).to_be_visible()
+    assert workspace.experiments.every() == []
+    press(page, "Start the run")
+    expect(page.get_by_text("0 of 3 passed")).to_be_visible()
 
 
 def test_a_draft_survives_a_pause_a_page_change_and_an_instant_refresh(page, workspace):

@@ -19,6 +19,9 @@ from promptparry.workspace.example import datasets_for
 from promptparry.workspace.plans import Plan
 from promptparry.workspace.prompts import PromptText
 
+_SLOW_TO_PLAN = 10_000
+"""Cases. Reading more would hold up the page."""
+
 
 def run_form(prompt: PromptText, last: Experiment | None) -> None:
     """It opens with the choices of `last`, the prompt's latest run."""
@@ -54,6 +57,11 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
         held_out = workspace().datasets.held_out(dataset.name)
         if held_out and st.button("Confirm", help="Run the held-out cases, which everyday runs skip"):
             _confirm(lambda: planned(Subset(confirm=True), early=False))
+    if dataset.cases > _SLOW_TO_PLAN:
+        st.caption("This dataset is large. Run shows the number of trials and their cost, and asks before it starts.")
+        if run:
+            _ask_first(lambda: planned(subset))
+        return
     try:
         plan = planned(subset)
     except PromptParryError as error:
@@ -71,9 +79,20 @@ def run_form(prompt: PromptText, last: Experiment | None) -> None:
 @st.dialog("Confirm on the held-out cases")
 def _confirm(planned: Callable[[], Plan]) -> None:
     st.text("Do this seldom: each look at these cases makes them less of a fresh test.")
+    _offer(planned, "Run the held-out cases")
+
+
+@st.dialog("Run a large dataset")
+def _ask_first(planned: Callable[[], Plan]) -> None:
+    _offer(planned, "Start the run")
+
+
+def _offer(planned: Callable[[], Plan], label: str) -> None:
     with explained():
-        _outlook(plan := planned())
-        if st.button("Run the held-out cases", type="primary"):
+        with st.spinner("Reading the cases"):
+            plan = planned()
+        _outlook(plan)
+        if st.button(label, type="primary"):
             workspace().runs.start_once(plan)
             st.rerun()
 

@@ -19,7 +19,7 @@ class Census(NamedTuple):
 
 
 _TAKEN = Memo[Census](2)
-"""The Workbench plans anew at every click, and a large dataset takes half a second to go through."""
+"""A plan asks many times, and 100,000 cases take half a second to go through."""
 
 
 def census(cases: tuple[Case, ...]) -> Census:
