@@ -38,6 +38,8 @@ def measure(work: Workload) -> Measured:
 if __name__ == "__main__":
     slow = Workload(128 * 40, concurrency=128, delay=1)
     print(f"{slow.title} at 1 s a call, 128 at once: the model is {measure(slow).busy:.1%} busy", flush=True)
-    small, large = measure(Workload(10_000)), measure(Workload(100_000))
-    print(f"10,000 cases {small.seconds:.0f} s, 100,000 {large.seconds:.0f} s: {large.seconds / small.seconds:.1f} ×")
-    print(f"The worker's peak: {small.worker_megabytes:.0f} MB and {large.worker_megabytes:.0f} MB")
+    # The machine's speed drifts, so the small run is timed on both sides of the large one.
+    before, large, after = (measure(Workload(cases)) for cases in (10_000, 100_000, 10_000))
+    growth = 2 * large.seconds / (before.seconds + after.seconds)
+    print(f"10,000 cases {before.seconds:.0f} and {after.seconds:.0f} s, 100,000 {large.seconds:.0f} s: {growth:.1f} ×")
+    print(f"The worker's peak: {before.worker_megabytes:.0f} MB and {large.worker_megabytes:.0f} MB")

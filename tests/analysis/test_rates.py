@@ -5,7 +5,7 @@ from promptparry.analysis.rates import rate_of
 from promptparry.domain.experiments import Status
 from promptparry.domain.results import Outcome
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.domain.text import percent
+from promptparry.domain.text import percent, percent_interval, points_interval
 
 LETTERS = {"p": Verdict.PASS, "f": Verdict.FAIL, "u": Verdict.UNSCORED}
 
@@ -46,3 +46,19 @@ def test_a_rate_shows_what_it_rests_on():
 
 def test_rounding_never_claims_all_or_none():
     assert [percent(share) for share in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize(
+    ("write", "ci", "words"),
+    [
+        (percent_interval, (0.321, 0.518), "32% to 52%"),
+        (percent_interval, (0.7764, 0.7836), "77.6% to 78.4%"),
+        (percent_interval, (0.99996, 1), "99.9% to 100%"),
+        (percent_interval, (0, 0.00004), "0% to 0.1%"),
+        (points_interval, (-0.12, 0.06), "−12 to +6"),
+        (points_interval, (-0.1242, -0.1158), "−12.5 to −11.5"),
+        (points_interval, (0.0004, 0.0123), "+0.04 to +1.3"),
+    ],
+)
+def test_a_narrow_interval_is_not_rounded_to_a_point(write, ci, words):
+    assert write(ci) == words

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from promptparry.analysis.paired import ALPHA
 from promptparry.domain.comparisons import Comparison, Conclusion, DimensionResult
 from promptparry.domain.scores import Dimension
-from promptparry.domain.text import counted, percent, points
+from promptparry.domain.text import counted, percent, points, points_interval
 
 _SUBJECTS = {Dimension.SECURITY: "attacks", Dimension.UTILITY: "ordinary tasks"}
 
@@ -52,9 +52,7 @@ def _change(result: DimensionResult, a: str, b: str) -> str:
     subject, difference = _SUBJECTS[result.dimension], result.difference
     if difference is None:
         return f"No verdict on {subject}: none was scored in both runs."
-    figures = (
-        f"{points(difference.delta)} points, 95% interval {points(difference.ci[0])} to {points(difference.ci[1])}"
-    )
+    figures = f"{points(difference.delta)} points, 95% interval {points_interval(difference.ci)}"
     if result.verdict is Conclusion.INCONCLUSIVE:
         return f"No clear change on {subject} ({figures})."
     before, after = result.rates

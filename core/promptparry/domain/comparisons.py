@@ -13,7 +13,7 @@ from promptparry.domain.diffs import Piece, TraceDiff
 from promptparry.domain.experiments import Trial
 from promptparry.domain.results import Summary
 from promptparry.domain.scores import Dimension
-from promptparry.domain.text import percent, points
+from promptparry.domain.text import percent, points, points_interval
 
 
 class Conclusion(StrEnum):
@@ -219,7 +219,7 @@ class Comparison:
                         "Dimension": result.dimension.capitalize(),
                         "Rate": " → ".join(map(percent, result.rates)),
                         "Points": points(difference.delta),
-                        "95% interval": "" if self.withheld else " to ".join(map(points, difference.ci)),
+                        "95% interval": "" if self.withheld else points_interval(difference.ci),
                         "p": "" if self.withheld else "<0.001" if difference.p < 0.001 else f"{difference.p:.2g}",
                         "Cases": f"{difference.cases:,}"
                         + f" in {difference.groups:,} groups" * (difference.groups < difference.cases),

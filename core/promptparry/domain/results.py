@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from promptparry.domain.experiments import Experiment, State, Status, Trial
 from promptparry.domain.scores import Dimension, Verdict
-from promptparry.domain.text import counted, duration, money, percent, when
+from promptparry.domain.text import counted, duration, money, percent, percent_interval, when
 from promptparry.domain.values import Frozen
 
 Slot = tuple[str, int]
@@ -98,7 +98,7 @@ class Rate(Frozen):
 
     @property
     def interval(self) -> str:
-        return "" if self.ci is None else f"{percent(self.ci[0])} to {percent(self.ci[1])}"
+        return "" if self.ci is None else percent_interval(self.ci)
 
     @property
     def brief(self) -> str:

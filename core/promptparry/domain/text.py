@@ -1,5 +1,6 @@
 """Small facts about text that several layers need."""
 
+import math
 from datetime import datetime
 
 from charset_normalizer import from_bytes
@@ -70,3 +71,22 @@ def points(change: float) -> str:
     size = abs(change) * 100
     digits = str(int(size + 0.5000001)) if size >= 0.95 else f"{size:.1g}"
     return ("+" if change > 0 else "−") + digits if size > 1e-9 else "0"
+
+
+def percent_interval(ci: tuple[float, float]) -> str:
+    ends = [f"{end:g}%" for end in tenths] if (tenths := _tenths_if_narrow(ci)) else map(percent, ci)
+    return " to ".join(ends)
+
+
+def points_interval(ci: tuple[float, float]) -> str:
+    ends = list(map(points, ci))
+    for side, tenths in enumerate(_tenths_if_narrow(ci)):
+        if abs(tenths) >= 1:
+            ends[side] = f"{tenths:+g}".replace("-", "−")
+    return " to ".join(ends)
+
+
+def _tenths_if_narrow(ci: tuple[float, float]) -> tuple[float, ...]:
+    """In whole points, a narrow interval would read as no doubt at all. Its ends are rounded outwards."""
+    low, high = (round(end * 1000, 6) for end in ci)
+    return (math.floor(low) / 10, math.ceil(high) / 10) if high - low < 20 else ()

@@ -10,7 +10,7 @@ import streamlit as st
 
 from promptparry.domain.comparisons import Difference
 from promptparry.domain.results import Summary
-from promptparry.domain.text import clipped, points
+from promptparry.domain.text import clipped, points, points_interval
 from promptparry.ui.tables import ACCENT, BAD, GOOD, NEUTRAL
 
 SERIES = (NEUTRAL, ACCENT, "#12a3b4", "#a558d4", "#b08968", "#d1639f")
@@ -76,7 +76,7 @@ def differences(slices: Mapping[str, Difference]) -> Any:
             },
             mode="markers",
             marker={"color": ACCENT, "size": 9},
-            hovertext=[f"{points(d.delta)} points, {points(d.ci[0])} to {points(d.ci[1])}" for _, d in rows],
+            hovertext=[f"{points(d.delta)} points, {points_interval(d.ci)}" for _, d in rows],
             hoverinfo="text",
         )
     )
