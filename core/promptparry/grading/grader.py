@@ -22,7 +22,7 @@ class Grader:
     async def grade(self, case: Case, trace: Trace, status: Status) -> tuple[Score, ...]:
         """A score for each dimension that the case has."""
         scores = []
-        if case.task_checks:
+        if case.is_task:
             scores.append(await self._utility(case, trace, status))
         if case.attack:
             scores.append(await self._security(case, case.attack.breach_if, trace, status))
