@@ -59,6 +59,24 @@ def test_a_large_dataset_shows_its_trials_before_it_runs(page, server, workspace
     expect(page.get_by_text("0 of 3 passed")).to_be_visible()
 
 
+def test_cases_are_held_out_on_the_datasets_page_and_confirmed_on_the_workbench(page, server, workspace):
+    content = workspace.datasets.read(inputs(questions(200))[1])
+    workspace.datasets.save(content)
+    page.goto("/datasets?dataset=cases")
+    page.get_by_role("tab", name="Hold-out").click()
+    expect(page.get_by_text("0 of 200 cases are held out.", exact=True)).to_be_visible()
+    page.get_by_role("slider").press("ArrowRight")
+    until(lambda: workspace.datasets.held_out("cases") == 0.05)
+    held = len(workspace.datasets.held_out_cases("cases", content.dataset.cases))
+    assert 2 <= held <= 20
+    expect(page.get_by_text(f"{held} of 200 cases are held out.", exact=True)).to_be_visible()
+
+    page.goto("/?dataset=cases")
+    press(page, "Confirm")
+    press(page, "Run the held-out cases")
+    expect(page.get_by_text(f"0 of {held} passed")).to_be_visible()
+
+
 def test_a_draft_survives_a_pause_a_page_change_and_an_instant_refresh(page, workspace):
     page.goto("/")
     editor(page).fill("First")

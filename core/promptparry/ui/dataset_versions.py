@@ -43,8 +43,8 @@ def hold_out_tab(version: DatasetVersion) -> None:
             "Many edits against one dataset fit the prompt to those very cases. Everyday runs skip the held-out "
             "groups. When you think you are done, press Confirm on the Workbench to see if the gain carries over."
         )
-        key = f"hold-out-{name}"
-        st.session_state[key] = round(datasets.held_out(name) * 100)
+        key, share = f"hold-out-{name}", datasets.held_out(name)
+        st.session_state[key] = round(share * 100)
         st.slider(
             "Share of groups to hold out",
             0,
@@ -54,6 +54,6 @@ def hold_out_tab(version: DatasetVersion) -> None:
             key=key,
             on_change=lambda: datasets.hold_out(name, st.session_state[key] / 100),
         )
-        held = datasets.held_out_cases(name, datasets.content(version).dataset.cases)
+        held = datasets.held_out_cases(name, datasets.content(version).dataset.cases) if share else set()
         st.text(f"{len(held):,} of {counted(version.cases, 'case')} are held out.")
         st.caption("Each group is drawn by its name, so the share is approximate and editing other cases moves none.")
